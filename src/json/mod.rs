@@ -4,6 +4,7 @@
 mod object;
 mod parse;
 mod path;
+mod skim;
 
 use std::borrow::Cow;
 use std::fmt;
@@ -11,8 +12,9 @@ use std::fmt;
 use serde::{Serialize, Serializer};
 
 pub use object::{LAST_APPLIED, Object};
-pub use parse::Text;
+pub use parse::{ObjectReader, Text};
 pub use path::{Item, Path, Side, Step, is_identifier, write_key};
+pub use skim::Skimmed;
 
 #[derive(Debug, Clone, PartialEq, Default)]
 pub enum Json<'a> {

@@ -1,6 +1,4 @@
-use serde_json::value::RawValue;
-
-use super::Json;
+use super::{Json, ObjectReader, Skimmed};
 
 pub const LAST_APPLIED: &str = "kubectl.kubernetes.io/last-applied-configuration";
 
@@ -9,13 +7,14 @@ pub const LAST_APPLIED: &str = "kubectl.kubernetes.io/last-applied-configuration
 #[derive(Debug, Clone, Default)]
 pub struct Object<'a> {
     pub tree: Json<'a>,
-    pub managed_fields: Option<&'a RawValue>,
-    pub last_applied: Option<&'a RawValue>,
+    pub managed_fields: Option<Skimmed<'a>>,
+    pub last_applied: Option<Skimmed<'a>>,
 }
 
 impl<'a> Object<'a> {
     pub fn parse(text: &'a str) -> serde_json::Result<Self> {
-        serde_json::from_str(text)
+        let (object, mut rest) = ObjectReader(text).first()?;
+        rest.end().map(|()| object)
     }
 
     pub fn metadata(&self, key: &str) -> Option<&str> {

@@ -7,9 +7,9 @@ use std::fmt;
 use serde::de::{
     Deserialize, DeserializeSeed, Deserializer, Error, IgnoredAny, MapAccess, SeqAccess, Visitor,
 };
-use serde_json::value::RawValue;
+use serde_json::de::StrRead;
 
-use super::{Json, LAST_APPLIED, Member, Object};
+use super::{Json, LAST_APPLIED, Member, Object, Skimmed};
 
 /// A tree takes far more memory than dense text, so the size of a body alone does not bound it.
 const MAX_VALUES: usize = 1_000_000;
@@ -17,10 +17,11 @@ const MAX_VALUES: usize = 1_000_000;
 /// What is gathered while one tree is read.
 #[derive(Default)]
 struct Progress<'a> {
+    text: &'a str,
     values: Cell<usize>,
     /// The bulky parts of an object that few verdicts need, kept as text.
-    managed_fields: Cell<Option<&'a RawValue>>,
-    last_applied: Cell<Option<&'a RawValue>>,
+    managed_fields: Cell<Option<Skimmed<'a>>>,
+    last_applied: Cell<Option<Skimmed<'a>>>,
 }
 
 /// Where in a Kubernetes object the reader is.
@@ -47,15 +48,32 @@ impl<'a> Deserialize<'a> for Json<'a> {
     }
 }
 
-impl<'de: 'a, 'a> Deserialize<'de> for Object<'a> {
-    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        let progress = Progress::default();
-        let tree = deserializer.deserialize_map(Reader(Level::Root, &progress))?;
-        Ok(Object {
-            tree,
-            managed_fields: progress.managed_fields.get(),
-            last_applied: progress.last_applied.get(),
-        })
+/// Reads an [`Object`] that is somewhere in this text. Null is `None`.
+pub struct ObjectReader<'a>(pub &'a str);
+
+impl<'a> DeserializeSeed<'a> for ObjectReader<'a> {
+    type Value = Option<Object<'a>>;
+
+    fn deserialize<D: Deserializer<'a>>(self, deserializer: D) -> Result<Self::Value, D::Error> {
+        let progress = Progress { text: self.0, ..Progress::default() };
+        match Reader(Level::Root, &progress).deserialize(deserializer)? {
+            Json::Null => Ok(None),
+            tree @ Json::Map(_) => Ok(Some(Object {
+                tree,
+                managed_fields: progress.managed_fields.get(),
+                last_applied: progress.last_applied.get(),
+            })),
+            _ => Err(D::Error::custom("not an object")),
+        }
+    }
+}
+
+impl<'a> ObjectReader<'a> {
+    /// The object with which the text begins, and what is left to read.
+    pub(super) fn first(self) -> serde_json::Result<(Object<'a>, serde_json::Deserializer<StrRead<'a>>)> {
+        let mut rest = serde_json::Deserializer::from_str(self.0);
+        let object = self.deserialize(&mut rest)?.ok_or_else(|| Error::custom("not an object"))?;
+        Ok((object, rest))
     }
 }
 
@@ -78,7 +96,7 @@ impl<'a> Visitor<'a> for Reader<'_, 'a> {
     type Value = Json<'a>;
 
     fn expecting(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        formatter.write_str("a JSON object")
+        formatter.write_str("JSON")
     }
 
     fn visit_unit<E>(self) -> Result<Json<'a>, E> {
@@ -126,11 +144,11 @@ impl<'a> Visitor<'a> for Reader<'_, 'a> {
                     continue;
                 }
                 (Level::Metadata, "managedFields") => {
-                    progress.managed_fields.set(Some(access.next_value()?));
+                    progress.managed_fields.set(Skimmed::value_of(&key, progress.text, &mut access)?);
                     continue;
                 }
                 (Level::Annotations, LAST_APPLIED) => {
-                    progress.last_applied.set(Some(access.next_value()?));
+                    progress.last_applied.set(Skimmed::value_of(&key, progress.text, &mut access)?);
                     continue;
                 }
                 (Level::Root, "metadata") => Level::Metadata,

@@ -23,7 +23,7 @@ const GRANULAR_MAPS: &[&str] = &["metadata", "labels", "annotations", "spec", "d
 impl<'a> ManagedFields<'a> {
     /// Anything unreadable is no evidence.
     pub fn of(object: &Object<'a>) -> Self {
-        Self(object.managed_fields.and_then(|raw| Json::parse(raw.get()).ok()).unwrap_or_default())
+        Self(object.managed_fields.and_then(|fields| fields.read().ok()).unwrap_or_default())
     }
 
     /// The managers with the most specific claim on `path`.

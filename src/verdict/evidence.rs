@@ -15,11 +15,19 @@ pub struct Evidence<'a> {
     managed_fields: OnceCell<ManagedFields<'a>>,
     /// The paths at which the last client-side apply differs from git, if there was one.
     last_applied: OnceCell<Option<HashMap<String, Change>>>,
+    is_new_apply: OnceCell<bool>,
 }
 
 impl<'a> Evidence<'a> {
     pub fn new(object: &'a Object<'a>, git: &'a Json<'a>, knowledge: Knowledge<'a>) -> Self {
-        Self { object, git, knowledge, managed_fields: OnceCell::new(), last_applied: OnceCell::new() }
+        Self {
+            object,
+            git,
+            knowledge,
+            managed_fields: OnceCell::new(),
+            last_applied: OnceCell::new(),
+            is_new_apply: OnceCell::new(),
+        }
     }
 
     pub fn owners(&self, path: &Path<'_>) -> Vec<Manager<'_>> {
@@ -37,9 +45,8 @@ impl<'a> Evidence<'a> {
 
     /// Whether this apply left out a path that the `earlier` one sent, so that a default came back.
     pub fn dropped_since(&self, earlier: &Evidence<'_>, path: &Path<'_>) -> bool {
-        let texts = [self.object, earlier.object].map(|object| object.last_applied.map(|raw| raw.get()));
-        if texts[0] != texts[1]
-            && texts[0].is_some()
+        let is_new_apply = || self.applied_text().is_some_and(|text| Some(text) != earlier.applied_text());
+        if *self.is_new_apply.get_or_init(is_new_apply)
             && earlier.last_applied_has(path)
             && !self.last_applied_has(path)
         {
@@ -69,6 +76,10 @@ impl<'a> Evidence<'a> {
         self.owners(path).iter().any(|owner| owner.applied && owner.exactly)
     }
 
+    fn applied_text(&self) -> Option<String> {
+        self.object.last_applied?.read().ok()
+    }
+
     fn last_applied_has(&self, path: &Path<'_>) -> bool {
         self.last_applied_at(path).flatten().is_some_and(|change| change != Change::Removed)
     }
@@ -76,7 +87,7 @@ impl<'a> Evidence<'a> {
     /// If there was a client-side apply, how it differs from git at or around `path`.
     fn last_applied_at(&self, path: &Path<'_>) -> Option<Option<Change>> {
         let changes = self.last_applied.get_or_init(|| {
-            let text: String = serde_json::from_str(self.object.last_applied?.get()).ok()?;
+            let text = self.applied_text()?;
             let applied = Object::parse(&text).ok()?;
             let differences = Compare::new(self.knowledge, self.git, &applied.tree).run().differences;
             // An entry that has only moved says nothing about what is in it.

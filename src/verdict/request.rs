@@ -158,8 +158,8 @@ impl<'s, 'a> Judge<'s, '_, 'a> {
         let (Some(path), Some(old)) = (scale::replicas_path(kind, &entry.object, &git), write.old) else {
             return Ok(Judged::default());
         };
-        let (new, old) =
-            (scale::parent_with(write.new, &git, &path), scale::parent_with(old.get()?, &git, &path).into());
+        let new = scale::parent_with(write.new, &git, &path);
+        let old = LazyObject::Read(scale::parent_with(old.get()?, &git, &path));
         Write { new: &new, old: Some(&old), ..*write }.judge(&self.snapshot.config, kind, entry, &git)
     }
 

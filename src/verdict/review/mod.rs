@@ -1,13 +1,13 @@
 //! An `AdmissionReview` request.
 
+mod lazy;
 mod read;
 
 use std::borrow::Cow;
-use std::sync::OnceLock;
 
 use serde::Deserialize;
 
-use crate::json::Object;
+pub use lazy::LazyObject;
 
 pub const API_VERSION: &str = "admission.k8s.io/v1";
 
@@ -58,12 +58,6 @@ pub struct User<'a> {
     groups: Option<Vec<String>>,
 }
 
-/// An object that stays text until it is asked for.
-pub struct LazyObject<'a> {
-    text: &'a str,
-    parsed: OnceLock<Object<'a>>,
-}
-
 impl<'a> Request<'a> {
     /// One of our own annotations, on the new object and on the old.
     pub fn annotations(&self, key: &str) -> serde_json::Result<[Option<&str>; 2]> {
@@ -87,30 +81,5 @@ impl Operation {
 impl User<'_> {
     pub fn groups(&self) -> &[String] {
         self.groups.as_deref().unwrap_or_default()
-    }
-}
-
-impl<'a> LazyObject<'a> {
-    fn skimmed(text: &'a str) -> Self {
-        Self { text, parsed: OnceLock::new() }
-    }
-
-    pub fn get(&self) -> serde_json::Result<&Object<'a>> {
-        match self.parsed.get() {
-            Some(object) => Ok(object),
-            None => Object::parse(self.text).map(|object| self.parsed.get_or_init(|| object)),
-        }
-    }
-
-    /// Builds no tree for the usual object, which has none of our annotations.
-    pub fn annotation(&self, key: &str) -> serde_json::Result<Option<&str>> {
-        let may_have = self.parsed.get().is_some() || self.text.contains("driftgate.dev");
-        Ok(if may_have { self.get()?.annotation(key) } else { None })
-    }
-}
-
-impl<'a> From<Object<'a>> for LazyObject<'a> {
-    fn from(object: Object<'a>) -> Self {
-        Self { text: "", parsed: object.into() }
     }
 }

@@ -5,10 +5,9 @@ use std::fmt;
 
 use serde::Deserialize;
 use serde::de::{DeserializeSeed, Deserializer, Error, IgnoredAny, MapAccess, Visitor};
-use serde_json::value::RawValue;
 
 use super::{API_VERSION, LazyObject, Operation, Request};
-use crate::json::{Object, Text};
+use crate::json::{ObjectReader, Skimmed, Text};
 
 /// Given a request as far as it has been read. Only a hint: a skimmed object can still be read later.
 type NeedsTrees<'p> = &'p dyn Fn(&Request<'_>) -> bool;
@@ -19,18 +18,23 @@ struct Options {
     field_manager: Option<String>,
 }
 
-struct ReviewReader<'p>(NeedsTrees<'p>);
-struct RequestReader<'p>(NeedsTrees<'p>);
+struct ReviewReader<'p, 'a>(RequestReader<'p, 'a>);
+
+#[derive(Clone, Copy)]
+struct RequestReader<'p, 'a> {
+    body: &'a str,
+    needs_trees: NeedsTrees<'p>,
+}
 
 impl<'a> Request<'a> {
     pub fn parse(body: &'a str, needs_trees: NeedsTrees<'_>) -> serde_json::Result<Self> {
         let mut deserializer = serde_json::Deserializer::from_str(body);
-        let request = deserializer.deserialize_map(ReviewReader(needs_trees))?;
+        let request = deserializer.deserialize_map(ReviewReader(RequestReader { body, needs_trees }))?;
         deserializer.end().map(|()| request)
     }
 }
 
-impl<'a> Visitor<'a> for ReviewReader<'_> {
+impl<'a> Visitor<'a> for ReviewReader<'_, 'a> {
     type Value = Request<'a>;
 
     fn expecting(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
@@ -42,7 +46,7 @@ impl<'a> Visitor<'a> for ReviewReader<'_> {
         while let Some(Text(key)) = access.next_key()? {
             match key.as_ref() {
                 "apiVersion" => is_our_version = access.next_value::<Text<'_>>()?.0 == API_VERSION,
-                "request" => request = Some(access.next_value_seed(RequestReader(self.0))?),
+                "request" => request = Some(access.next_value_seed(self.0)?),
                 _ => access.next_value().map(|IgnoredAny| ())?,
             }
         }
@@ -50,7 +54,7 @@ impl<'a> Visitor<'a> for ReviewReader<'_> {
     }
 }
 
-impl<'a> DeserializeSeed<'a> for RequestReader<'_> {
+impl<'a> DeserializeSeed<'a> for RequestReader<'_, 'a> {
     type Value = Request<'a>;
 
     fn deserialize<D: Deserializer<'a>>(self, deserializer: D) -> Result<Request<'a>, D::Error> {
@@ -58,7 +62,7 @@ impl<'a> DeserializeSeed<'a> for RequestReader<'_> {
     }
 }
 
-impl<'a> Visitor<'a> for RequestReader<'_> {
+impl<'a> Visitor<'a> for RequestReader<'_, 'a> {
     type Value = Request<'a>;
 
     fn expecting(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
@@ -86,11 +90,9 @@ impl<'a> Visitor<'a> for RequestReader<'_> {
                         access.next_value::<Option<Options>>()?.and_then(|it| it.field_manager)
                 }
                 "object" | "oldObject" => {
-                    let object = match needs_trees.get_or_insert_with(|| self.0(&request)) {
-                        true => access.next_value::<Option<Object<'a>>>()?.map(LazyObject::from),
-                        false => access
-                            .next_value::<Option<&RawValue>>()?
-                            .map(|raw| LazyObject::skimmed(raw.get())),
+                    let object = match needs_trees.get_or_insert_with(|| (self.needs_trees)(&request)) {
+                        true => access.next_value_seed(ObjectReader(self.body))?.map(LazyObject::Read),
+                        false => Skimmed::value_of(&key, self.body, &mut access)?.map(LazyObject::skimmed),
                     };
                     *if key == "object" { &mut request.object } else { &mut request.old_object } = object;
                 }

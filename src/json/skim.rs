@@ -1,0 +1,70 @@
+//! Values that are checked and passed over, to be built only if a verdict needs them.
+
+use serde::de::{Deserialize, IgnoredAny, MapAccess};
+use serde_json::Deserializer;
+use serde_json::value::RawValue;
+
+use super::{Object, ObjectReader};
+
+/// Holds the text from the value on. `RawValue` would tell where it ends, but scans it twice.
+#[derive(Debug, Clone, Copy)]
+pub struct Skimmed<'a>(&'a str);
+
+impl<'a> Skimmed<'a> {
+    /// Passes over the value of the `key` that `access` has just read from `text`. Null is `None`.
+    pub fn value_of<A: MapAccess<'a>>(
+        key: &str,
+        text: &'a str,
+        access: &mut A,
+    ) -> Result<Option<Self>, A::Error> {
+        let offset = key.as_ptr().addr().wrapping_sub(text.as_ptr().addr());
+        Ok(match text.get(offset..).and_then(|rest| rest.get(key.len()..)?.split_once(':')) {
+            Some((_, rest)) => access.next_value::<Option<IgnoredAny>>()?.map(|_| Self(rest)),
+            // A key with escapes is a copy, which does not show where it was.
+            None => access.next_value::<Option<&RawValue>>()?.map(|raw| Self(raw.get())),
+        })
+    }
+
+    pub fn read<T: Deserialize<'a>>(self) -> serde_json::Result<T> {
+        T::deserialize(&mut Deserializer::from_str(self.0))
+    }
+
+    pub fn object(self) -> serde_json::Result<Object<'a>> {
+        ObjectReader(self.0).first().map(|(object, _)| object)
+    }
+
+    /// `false` only if `word` is not spelled out anywhere in the value.
+    pub fn may_contain(self, word: &str) -> bool {
+        self.0.contains(word)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use crate::json::{Json, Object};
+
+    #[test]
+    fn a_skimmed_value_reads_back_however_it_is_spaced_or_its_key_is_spelled() {
+        for member in [
+            r#""managedFields":[{"a":":"}]"#,
+            "\"managedFields\" \n:\t[{\"a\": \":\"}] ",
+            r#""managed\u0046ields":[{"a":":"}]"#,
+        ] {
+            let text = format!(r#"{{"metadata":{{{member},"name":"web"}},"spec":{{}}}}"#);
+            let object = Object::parse(&text).unwrap();
+            assert_eq!(
+                object.managed_fields.unwrap().read::<Json<'_>>().unwrap().to_string(),
+                r#"[{"a":":"}]"#
+            );
+            assert_eq!(object.tree.to_string(), r#"{"metadata":{"name":"web"},"spec":{}}"#);
+        }
+    }
+
+    #[test]
+    fn what_is_skimmed_must_still_be_json() {
+        assert!(Object::parse(r#"{"metadata":{"managedFields":null}}"#).unwrap().managed_fields.is_none());
+        for text in [r#"{"metadata":{"managedFields":[{]}}"#, r#"{"metadata":{"managedFields":[]}} x"#] {
+            assert!(Object::parse(text).is_err(), "{text}");
+        }
+    }
+}
