@@ -45,7 +45,7 @@ fn pointers(text: &str) {
     mend(&pointer, &tree);
     // Any key can be spelled, and reads back as itself.
     if let Ok(spelled) = Pointer::parse(&Pointer::spell(["data", text])) {
-        assert!(spelled.covers(&[Step::Key("data"), Step::Key(text)], false));
+        assert!(spelled.covers(&[Step::Key("data"), Step::Key(text)]));
     }
 }
 

@@ -7,7 +7,7 @@ use super::jq::Selected;
 use super::selection::Reach;
 use super::{Jq, JqInput, Matcher, Rule};
 use crate::declared::Declared;
-use crate::json::{Json, Path, Side};
+use crate::json::{Json, Path, Side, Step};
 
 /// A rule hid a difference, or failed while it ran.
 #[derive(Debug, Clone)]
@@ -73,9 +73,23 @@ impl<'a> Filter<'a> {
 
     pub(super) fn covers(&self, applied: &Applied<'_>, path: &Path<'_>) -> bool {
         applied.rule.paths.iter().enumerate().any(|(index, rule)| match &rule.matcher {
-            Matcher::Pointer(pointer) => pointer.covers(&path.0, self.object.is_secret()),
-            Matcher::Jq(jq) => Reach::is_selected_on_each_side(self.reach(applied, index, jq, path)),
+            Matcher::Pointer(pointer) => self.in_any_spelling(path, |steps| pointer.covers(steps)),
+            Matcher::Jq(jq) => {
+                self.in_any_spelling(path, |steps| !jq.stem.parts_from(steps))
+                    && Reach::is_selected_on_each_side(self.reach(applied, index, jq, path))
+            }
         })
+    }
+
+    /// A rule may call a Secret's `data` by the name that git has for it, `stringData`.
+    pub(super) fn in_any_spelling(&self, path: &Path<'_>, holds: impl Fn(&[Step<'_>]) -> bool) -> bool {
+        match path.0.as_slice() {
+            steps if holds(steps) => true,
+            [Step::Key("data"), rest @ ..] if self.object.is_secret() => {
+                holds(&[&[Step::Key("stringData")], rest].concat())
+            }
+            _ => false,
+        }
     }
 
     pub(super) fn reach(&self, applied: &Applied<'_>, index: usize, jq: &Jq, path: &Path<'_>) -> [Reach; 2] {

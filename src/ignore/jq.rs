@@ -11,6 +11,7 @@ use jaq_core::{Compiler, Ctx, Exn, ValT, Vars, native};
 use jaq_json::Val;
 
 use super::Segment;
+use super::jq_stem::Stem;
 use super::jq_syntax::{QUOTING_HINT, restrict};
 use super::read::Fault;
 use super::selection::Selection;
@@ -39,7 +40,10 @@ static PRELUDE: LazyLock<Vec<Def<&'static str>>> = LazyLock::new(|| {
     jaq_core::defs().chain(jaq_std::defs()).chain(jaq_json::defs()).chain(ours).collect()
 });
 
-pub struct Jq(jaq_core::Filter<Data>);
+pub struct Jq {
+    filter: jaq_core::Filter<Data>,
+    pub stem: Stem,
+}
 
 /// An object in jaq's form, made once for all the rules that need it.
 pub struct JqInput {
@@ -66,6 +70,7 @@ impl Jq {
             Lexer::new(text).lex().map_err(|errors| expected(errors.first().map(|it| it.0.as_str())))?;
         let parsed = Parser::new(&tokens).parse(Parser::term);
         let mut body = parsed.map_err(|errors| expected(errors.first().map(|it| it.0.as_str())))?;
+        let stem = Stem::of(&body);
         restrict(&mut body)?;
 
         let definitions = PRELUDE.iter().cloned().chain([Def { name: "rule", args: Vec::new(), body }]);
@@ -76,7 +81,7 @@ impl Jq {
         }));
         let functions = jaq_core::funs().chain(jaq_std::funs()).chain(jaq_json::funs()).chain([step]);
         let compiled = Compiler::default().with_funs(functions).compile(modules.map_err(|_| expected(None))?);
-        compiled.map(Self).map_err(|errors| {
+        compiled.map(|filter| Self { filter, stem }).map_err(|errors| {
             let undefined = errors.iter().flat_map(|(_, names)| names).next_back();
             broken(undefined.map_or_else(String::new, |(name, _)| {
                 format!("`{name}` is not defined with these arguments")
@@ -87,7 +92,9 @@ impl Jq {
     pub fn select(&self, input: &JqInput, tree: &Json<'_>) -> Selected {
         STEPS_LEFT.set(MAX_STEPS);
         let mut selected = Selected::default();
-        for result in self.0.id.run((Ctx::<Data>::new(&self.0.lut, Vars::new([])), input.value.clone())) {
+        for result in
+            self.filter.id.run((Ctx::<Data>::new(&self.filter.lut, Vars::new([])), input.value.clone()))
+        {
             // Errors pass no meter on their way here.
             let result = if take_step() { result } else { Err(Exn::halt(1)) };
             match result.map_err(Exn::get_err) {

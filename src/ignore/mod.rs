@@ -4,6 +4,7 @@
 mod filter;
 pub mod import;
 mod jq;
+mod jq_stem;
 mod jq_syntax;
 mod labels;
 mod near_miss;

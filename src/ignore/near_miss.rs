@@ -45,12 +45,12 @@ impl Filter<'_> {
     }
 
     fn pointer_miss(&self, pointer: &Pointer, path: &Path<'_>) -> Option<String> {
-        let is_secret = self.object.is_secret();
-        if pointer.agrees_with(&path.0, is_secret) {
+        if self.in_any_spelling(path, |steps| pointer.agrees_with(steps)) {
             return Some("points inside this value, but all of the value differs".into());
         }
         let mended = [self.git, self.live].into_iter().find_map(|tree| mend(pointer, tree))?;
-        let fits = Pointer::parse(&mended.pointer).is_ok_and(|pointer| pointer.covers(&path.0, is_secret));
+        let fits = Pointer::parse(&mended.pointer)
+            .is_ok_and(|pointer| self.in_any_spelling(path, |steps| pointer.covers(steps)));
         fits.then(|| format!("{}: write `{}`", mended.why, mended.pointer))
     }
 

@@ -45,16 +45,13 @@ impl Pointer {
     }
 
     /// Whether `steps` lead to or below what this points at. An index must fit on each side.
-    pub fn covers(&self, steps: &[Step<'_>], is_secret: bool) -> bool {
-        self.segments.len() <= steps.len() && self.agrees_with(steps, is_secret)
+    pub fn covers(&self, steps: &[Step<'_>]) -> bool {
+        self.segments.len() <= steps.len() && self.agrees_with(steps)
     }
 
     /// Whether the pointer and `steps` are the same as far as the shorter goes.
-    pub fn agrees_with(&self, steps: &[Step<'_>], is_secret: bool) -> bool {
-        self.segments.iter().zip(steps).enumerate().all(|(depth, (segment, step))| match step {
-            Step::Key("data") if is_secret && depth == 0 => {
-                segment.matches("data") || segment.matches("stringData")
-            }
+    pub fn agrees_with(&self, steps: &[Step<'_>]) -> bool {
+        self.segments.iter().zip(steps).all(|(segment, step)| match step {
             Step::Key(key) => segment.matches(key),
             Step::Item(item) => {
                 [item.git, item.live].into_iter().flatten().all(|index| segment.matches(&index.to_string()))

@@ -29,6 +29,9 @@ pub struct Item<'a> {
 }
 
 impl<'a> Item<'a> {
+    /// No entry in particular, for asking what holds for all of a list's.
+    pub const ANY: Self = Self { git: None, live: None, entry: &Json::Null, keys: "", repeat: 0 };
+
     pub fn index(&self, side: Side) -> Option<usize> {
         match side {
             Side::Git => self.git,

@@ -1,9 +1,5 @@
 //! Checks a rule's pointers, jq expressions and managers against the objects that it selects.
 
-use std::sync::LazyLock;
-
-use regex_lite::Regex;
-
 use super::Subject;
 use crate::ignore::{Advice, JqInput, Matcher, PathRule, Pointer, Rule, Segment, mend};
 use crate::json::{Item, Json, Path, Step};
@@ -125,18 +121,13 @@ fn too_much(rule: &Rule, path: &PathRule, selected: &[Segment], kind: &str) -> O
 
 /// The keys of a pointer, or of jq that is no more than one, with `*` for any index.
 fn plain_keys(path: &PathRule) -> Option<Vec<String>> {
-    static STEP: LazyLock<Option<Regex>> =
-        LazyLock::new(|| Regex::new(r#"(?:\.(\w+)|\."([^"]*)"|\.?\["([^"]*)"\]|\.?\[\d*\])\??"#).ok());
-    if let Matcher::Pointer(Pointer { segments }) = &path.matcher {
-        let name = |segment: String| if segment.parse::<usize>().is_ok() { "*".into() } else { segment };
-        return Some(segments.iter().map(ToString::to_string).map(name).collect());
+    let name = |segment: String| if segment.parse::<usize>().is_ok() { "*".into() } else { segment };
+    match &path.matcher {
+        Matcher::Pointer(pointer) => {
+            Some(pointer.segments.iter().map(ToString::to_string).map(name).collect())
+        }
+        Matcher::Jq(jq) => jq.stem.plain_keys(),
     }
-    let step = STEP.as_ref().filter(|step| step.replace_all(path.text.trim(), "").is_empty())?;
-    Some(
-        step.captures_iter(&path.text)
-            .map(|found| found.iter().skip(1).flatten().next().map_or("*", |key| key.as_str()).into())
-            .collect(),
-    )
 }
 
 fn built_in_reason(
@@ -145,7 +136,7 @@ fn built_in_reason(
     keys: &[String],
     is_declared: bool,
 ) -> Option<&'static str> {
-    let item = Step::Item(Item { git: None, live: None, entry: &Json::Null, keys: "", repeat: 0 });
+    let item = Step::Item(Item::ANY);
     let steps: Vec<_> = keys.iter().map(|key| if key == "*" { item } else { Step::Key(key) }).collect();
     let knowledge = kind.knowledge(&entry.object.version);
     let mut around = (1..=steps.len()).map(|depth| Path(steps[..depth].into()));
