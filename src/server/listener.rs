@@ -110,6 +110,7 @@ async fn converse(
     let mut http = http1::Builder::new();
     http.timer(TokioTimer::new())
         .header_read_timeout(IDLE_TIMEOUT)
+        .max_header_size(MAX_HEADER_SIZE)
         .max_buf_size(MAX_HEADER_SIZE)
         .auto_date_header(false);
     let mut connection = pin!(http.serve_connection(TokioIo::new(stream), service));
