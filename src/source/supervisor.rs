@@ -101,6 +101,8 @@ impl Poller {
             self.tracker.finish(began, is_news);
 
             drop(before);
+            // Otherwise the allocator holds on to what the load and the last snapshot took.
+            mimalloc::collect(true);
             tokio::select! {
                 _ = ticks.tick() => {}
                 () = self.tracker.woken() => {}
