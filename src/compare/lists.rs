@@ -3,7 +3,7 @@
 use super::pairing::{Keys, Pairing, out_of_order};
 use super::walk::{Sides, Walk};
 use super::{Change, Difference, Unknowable};
-use crate::json::{Item, Json, Step};
+use crate::json::{Item, Json, Path, Step};
 use crate::kubernetes::{Facts, Order};
 
 /// The three versions of a list, and which entries are the same entry.
@@ -79,8 +79,8 @@ impl<'a> Walk<'a> {
     fn keys(&mut self, git: &'a [Json<'a>], live: &[Json<'_>], facts: &Facts<'a>) -> Keys<'a> {
         let mut keys = Keys::choose(facts.list_keys, git, live);
         // An entry in git may leave a key to its default, as ports do with `protocol`.
-        if let Some(entry) = git.first().filter(|_| !matches!(keys.names, "" | "name")) {
-            self.path.0.push(Step::Item(Item { git: None, live: None, entry, keys: "", repeat: 0 }));
+        if !git.is_empty() && !matches!(keys.names, "" | "name") {
+            self.path.0.push(Step::Item(Item::ANY));
             for name in keys.names.split(',') {
                 self.path.0.push(Step::Key(name));
                 keys.defaults.push(self.input.knowledge.facts(&self.path).default);
@@ -111,13 +111,13 @@ impl<'a> Walk<'a> {
             return;
         }
         // One more argument makes another command line.
-        if facts.order == Order::Meaningful && entry.is_scalar() && !lists.git.is_empty() {
+        if facts.order == Order::Matters && entry.is_scalar() && !lists.git.is_empty() {
             (difference.change, difference.contradicts_git) = (Change::Changed, true);
         }
         let origin = lists.old_to_live.origin(index).filter(|origin| lists.old_to_live.is_certain(*origin));
         difference.written = origin.is_none();
         difference.may_be_default =
-            list.fresh && (facts.allocated || (list.git.is_none() && facts.list_keys.is_none()));
+            list.fresh && (facts.allocated || (list.git.is_none() && !facts.never_filled));
         self.found.differences.push(difference);
 
         // The entry is old, but this request may have written inside it.
@@ -143,7 +143,7 @@ impl<'a> Walk<'a> {
                 self.entry(lists.step(Some(git), Some(live)), Some(&lists.git[git]), Some(&lists.live[live]));
             self.found.differences.push(Difference {
                 change: Change::Moved,
-                contradicts_git: order == Order::Meaningful,
+                contradicts_git: order == Order::Matters,
                 written,
                 was_in_sync: self.input.old.is_some() && was_in_order,
                 ..difference
@@ -152,8 +152,6 @@ impl<'a> Walk<'a> {
     }
 
     fn entry(&self, step: Step<'a>, git: Option<&'a Json<'a>>, live: Option<&'a Json<'a>>) -> Difference<'a> {
-        let mut difference = self.difference(Sides { git, live, ..Sides::default() });
-        difference.path.0.push(step);
-        difference
+        self.difference(Path([&self.path.0[..], &[step]].concat()), Sides { git, live, ..Sides::default() })
     }
 }

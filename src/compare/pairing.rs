@@ -1,7 +1,7 @@
 //! Decides which entry of one list is which entry of another.
 
 use std::borrow::Cow;
-use std::collections::{HashMap, HashSet};
+use std::collections::HashSet;
 
 use super::{Unknowable, similarity};
 use crate::json::Json;
@@ -19,7 +19,7 @@ pub struct Keys<'a> {
 
 impl<'a> Keys<'a> {
     /// The known keys, or else usual ones that are unique in both lists.
-    pub fn choose(known: Option<&'a str>, git: &[Json<'_>], live: &[Json<'_>]) -> Self {
+    pub fn choose(known: &'a str, git: &[Json<'_>], live: &[Json<'_>]) -> Self {
         let keys = |names| Self { names, defaults: Vec::new() };
         let is_usable = |keys: &Self| {
             let is_plain = |value: &Json<'_>| value.is_scalar() && Unknowable::of(value).is_none();
@@ -28,12 +28,12 @@ impl<'a> Keys<'a> {
                 !entry.is_scalar() && keys.names.split(',').filter_map(|name| entry.get(name)).all(is_plain)
             })
         };
-        let chosen = match known.filter(|names| !names.is_empty()) {
-            Some(names) => Some(keys(names)),
-            None => USUAL_KEYS
+        let chosen = match known {
+            "" => USUAL_KEYS
                 .iter()
                 .map(|names| keys(names))
                 .find(|keys| keys.unique_in(git) && keys.unique_in(live)),
+            names => Some(keys(names)),
         };
         chosen.filter(is_usable).unwrap_or_default()
     }
@@ -113,7 +113,10 @@ impl Pairing {
 
     /// The nth entry with a key goes with the nth entry with that key.
     fn match_keys(&mut self, from: &[Json<'_>], to: &[Json<'_>], keys: &Keys<'_>) {
-        let mut numbered: Vec<_> = from.iter().chain(to).map(|entry| keys.of(entry)).zip(0..).collect();
+        // Any order brings equal keys together, and hashes sort without a trip to the text.
+        let hashed =
+            from.iter().chain(to).map(|entry| keys.of(entry)).map(|key| (similarity::hash(&key), key));
+        let mut numbered: Vec<_> = hashed.zip(0..).collect();
         numbered.sort_unstable();
         for group in numbered.chunk_by(|one, other| one.0 == other.0) {
             let (origins, targets) =
@@ -187,18 +190,20 @@ impl Pairing {
 
 /// The fewest pairs to leave out so that the rest are in order: all but a longest rising run.
 pub fn out_of_order(pairs: &[(usize, usize)]) -> Vec<(usize, usize)> {
-    let (mut run_ends, mut previous) = (Vec::<usize>::new(), HashMap::new());
     if pairs.is_sorted_by_key(|(_, target)| target) {
         return Vec::new();
     }
+    let (mut run_ends, mut previous) = (Vec::<usize>::new(), Vec::with_capacity(pairs.len()));
     for (index, (_, target)) in pairs.iter().enumerate() {
         let length = run_ends.partition_point(|end| pairs[*end].1 < *target);
-        previous.extend(length.checked_sub(1).map(|shorter| (index, run_ends[shorter])));
+        previous.push(length.checked_sub(1).map(|shorter| run_ends[shorter]));
         match run_ends.get_mut(length) {
             Some(end) => *end = index,
             None => run_ends.push(index),
         }
     }
-    let run: HashSet<_> = std::iter::successors(run_ends.last(), |index| previous.get(index)).collect();
-    pairs.iter().enumerate().filter(|(index, _)| !run.contains(index)).map(|(_, pair)| *pair).collect()
+    let mut in_run = vec![false; pairs.len()];
+    std::iter::successors(run_ends.last().copied(), |index| previous[*index])
+        .for_each(|index| in_run[index] = true);
+    pairs.iter().zip(in_run).filter(|(_, in_run)| !in_run).map(|(pair, _)| *pair).collect()
 }

@@ -116,7 +116,7 @@ fn collect(node: &Json<'_>, place: u64, leaves: &mut Vec<u64>) {
     }
 }
 
-fn hash(value: impl Hash) -> u64 {
+pub fn hash(value: impl Hash) -> u64 {
     let mut hasher = DefaultHasher::new();
     value.hash(&mut hasher);
     hasher.finish()

@@ -82,7 +82,10 @@ impl<'a> Walk<'a> {
                 self.set_aside(here, "the same value, respelled")
             }
             // `false` in git is still a declaration, even where the server does not store it.
-            _ => self.report(Sides { git: here.git.filter(|git| **git != Json::Null), live, ..here }, &facts),
+            _ => {
+                let here = Sides { git: here.git.filter(|git| **git != Json::Null), live, ..here };
+                self.found.differences.push(self.with_history(here, &facts));
+            }
         }
     }
 
@@ -119,7 +122,8 @@ impl<'a> Walk<'a> {
                 matches!(self.path.keys().next_back(), Some("metadata" | "labels" | "annotations"));
             if !holds_text {
                 // What the old one held does not matter here, only that it was there.
-                self.report(Sides { old: here.old.map(|old| here.live.unwrap_or(old)), ..here }, facts);
+                let written = self.input.old.is_none() || here.old.is_some() != here.live.is_some();
+                self.found.differences.push(Difference { written, ..self.with_history(here, facts) });
             }
         }
     }
@@ -135,37 +139,41 @@ impl<'a> Walk<'a> {
         }
     }
 
-    fn report(&mut self, here: Sides<'a>, facts: &Facts<'a>) {
+    /// The difference at the current path, with what the old object shows about it.
+    fn with_history(&self, here: Sides<'a>, facts: &Facts<'a>) -> Difference<'a> {
         let agree = |one: Option<&Json<'_>>, other: Option<&Json<'_>>| match (one, other) {
             (Some(one), Some(other)) => same_value(one, other, facts),
             (one, other) => one.is_none() && other.is_none(),
         };
-        // No default is a key of `data`, and only a new object is given labels.
-        let in_data = matches!(self.path.keys().next(), Some("data" | "binaryData"));
-        let is_users_own = facts.text && facts.typed && (in_data || self.input.old.is_some());
-        self.found.differences.push(Difference {
+        Difference {
             written: self.input.old.is_none() || !agree(here.old, here.live),
             was_in_sync: self.input.old.is_some() && agree(here.old, here.git),
-            may_be_default: here.git.is_none() && here.fresh && !is_users_own,
-            ..self.difference(here)
-        });
+            may_be_default: here.git.is_none() && here.fresh && self.server_may_write(facts),
+            ..self.difference(self.path.clone(), here)
+        }
+    }
+
+    /// No default is a key of `data`, and only a new object is given labels.
+    fn server_may_write(&self, facts: &Facts<'a>) -> bool {
+        let in_data = matches!(self.path.keys().next(), Some("data" | "binaryData"));
+        !(facts.text && facts.typed) || (!in_data && self.input.old.is_none())
     }
 
     pub fn set_aside(&mut self, here: Sides<'a>, reason: &'static str) {
         if self.input.explain && here.git != here.live {
-            self.found.set_aside.push((self.difference(here), reason));
+            self.found.set_aside.push((self.difference(self.path.clone(), here), reason));
         }
     }
 
-    /// A difference at the current path, taken as written by this request.
-    pub fn difference(&self, here: Sides<'a>) -> Difference<'a> {
+    /// A difference that is taken as written by this request.
+    pub fn difference(&self, path: Path<'a>, here: Sides<'a>) -> Difference<'a> {
         let change = match (here.git, here.live) {
             (None, _) => Change::Added,
             (_, None) => Change::Removed,
             _ => Change::Changed,
         };
         Difference {
-            path: self.path.clone(),
+            path,
             change,
             declared: here.git,
             live: here.live,

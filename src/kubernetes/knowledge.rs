@@ -23,7 +23,7 @@ pub enum Order {
     Free,
     /// Nothing says whether it matters, so a person who changes it is taken to mean it.
     Unknown,
-    Meaningful,
+    Matters,
 }
 
 /// The union of every [`Fact`] about one path. A list's entries share the list's facts.
@@ -46,8 +46,10 @@ pub struct Facts<'a> {
     pub keeps_empty: bool,
     pub quantity: bool,
     pub base64: bool,
-    /// Set for a list that the server is known not to fill; empty if no fields key its entries.
-    pub list_keys: Option<&'a str>,
+    /// A list to which the server adds no entries that we do not know of.
+    pub never_filled: bool,
+    /// The fields that tell a list's entries apart, separated by commas. Empty if none are known.
+    pub list_keys: &'a str,
     pub order: Order,
 }
 
@@ -87,7 +89,7 @@ impl<'a> Knowledge<'a> {
         if let (false, Some(schema)) = (typed, self.schema) {
             let (default, unordered_by) = schema.lookup(path);
             facts.default = default;
-            facts.list_keys = Some(unordered_by.unwrap_or_default());
+            (facts.never_filled, facts.list_keys) = (true, unordered_by.unwrap_or_default());
             facts.order = if unordered_by.is_some() { Order::Free } else { Order::Unknown };
         } else if !typed {
             facts.order = Order::Unknown;
@@ -175,8 +177,8 @@ impl<'a> Facts<'a> {
                 Fact::KeepsEmpty => self.keeps_empty = true,
                 Fact::Quantity => self.quantity = true,
                 Fact::Base64 => self.base64 = true,
-                Fact::List(keys) => self.list_keys = Some(keys),
-                Fact::Ordered => self.order = Order::Meaningful,
+                Fact::List(keys) => (self.never_filled, self.list_keys) = (true, keys),
+                Fact::OrderMatters => self.order = Order::Matters,
             }
         }
     }

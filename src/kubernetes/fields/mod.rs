@@ -36,7 +36,7 @@ pub enum Fact {
     Base64,
     /// A list that the server never fills, whose entries these fields tell apart.
     List(&'static str),
-    Ordered,
+    OrderMatters,
 }
 
 use Fact::*;
@@ -51,7 +51,7 @@ pub const ANY_KIND: Table = &[
     ("metadata.creationTimestamp",                           SERVER_SET),
     ("clientConfig.caBundle",                                &[Open, Base64]),
     ("limits|requests.*",                                    &[Quantity]),
-    ("args|command|initContainers|envFrom",                  &[Ordered]),
+    ("args|command|initContainers|envFrom",                  &[OrderMatters]),
     ("Rollout.spec.restartAt",                               &[Never("a request to restart")]),
 ];
 
@@ -81,7 +81,7 @@ pub const BUILT_IN: Table = &[
     ("Job.spec.completionMode",                              &[Default(r#""NonIndexed""#)]),
     ("Job.spec.podReplacementPolicy",                        &[Derived(is_default_replacement_policy)]),
     ("Job|CronJob.spec.suspend|manualSelector",              &[Default("false")]),
-    ("podFailurePolicy|successPolicy.rules",                 &[Ordered]),
+    ("podFailurePolicy|successPolicy.rules",                 &[OrderMatters]),
     ("onPodConditions.status",                               &[Default(r#""True""#)]),
     ("CronJob.spec.concurrencyPolicy",                       &[Default(r#""Allow""#)]),
     ("CronJob.spec.successfulJobsHistoryLimit",              &[Default("3")]),
@@ -95,7 +95,7 @@ pub const BUILT_IN: Table = &[
     ("volumeMounts",                                         &[List("mountPath")]),
     ("volumeDevices",                                        &[List("devicePath")]),
     ("tolerations",                                          &[List("")]),
-    ("dnsConfig.nameservers|searches",                       &[Ordered]),
+    ("dnsConfig.nameservers|searches",                       &[OrderMatters]),
     ("spec.restartPolicy",                                   &[Default(r#""Always""#)]),
     ("spec.dnsPolicy",                                       &[Default(r#""ClusterFirst""#)]),
     ("spec.schedulerName",                                   &[Default(r#""default-scheduler""#)]),
@@ -156,7 +156,7 @@ pub const BUILT_IN: Table = &[
     ("Service.spec.allocateLoadBalancerNodePorts",           &[Default("true")]),
     ("Service.spec.clusterIP|clusterIPs|ipFamilies",         &[Open]),
     ("Service.spec.ipFamilyPolicy",                          &[Default(r#""SingleStack""#), Derived(is_headless_policy), Allocated]),
-    ("Service.spec.clusterIPs|ipFamilies",                   &[Ordered]),
+    ("Service.spec.clusterIPs|ipFamilies",                   &[OrderMatters]),
     ("Service.spec.ports",                                   &[List("port,protocol")]),
     ("Service.spec.externalIPs|loadBalancerSourceRanges",    &[List("")]),
     ("Service.spec.ports.targetPort",                        &[DropsZero, Derived(is_same_port)]),
@@ -231,8 +231,8 @@ pub const BUILT_IN: Table = &[
     ("exactly|firstAvailable.tolerations.operator",          &[Default(r#""Equal""#)]),
 
     // Extending the API
-    ("MutatingWebhookConfiguration.webhooks",                &[Ordered]),
-    ("spec.variables|mutations",                             &[Ordered]),
+    ("MutatingWebhookConfiguration.webhooks",                &[OrderMatters]),
+    ("spec.variables|mutations",                             &[OrderMatters]),
     ("webhooks|spec.failurePolicy",                          &[Default(r#""Fail""#)]),
     ("matchPolicy",                                          &[Default(r#""Equivalent""#)]),
     ("webhooks.timeoutSeconds",                              &[Default("10")]),
@@ -246,7 +246,7 @@ pub const BUILT_IN: Table = &[
     ("CustomResourceDefinition.spec.names.singular|listKind", &[Derived(is_named_after_kind)]),
     ("CustomResourceDefinition.spec.preserveUnknownFields",  &[DropsZero]),
     ("versions.served|storage|deprecated",                   &[DropsZero]),
-    ("additionalPrinterColumns",                             &[Ordered]),
+    ("additionalPrinterColumns",                             &[OrderMatters]),
     ("additionalPrinterColumns.priority",                    &[DropsZero]),
     ("subresources.status",                                  &[KeepsEmpty]),
     ("nullable|uniqueItems|exclusiveMinimum|exclusiveMaximum", &[DropsZero]),
