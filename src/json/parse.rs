@@ -1,7 +1,6 @@
 //! Reads JSON into the borrowed tree. serde_json refuses nesting past 128 levels.
 
 use std::borrow::Cow;
-use std::cell::Cell;
 use std::fmt;
 
 use serde::de::{
@@ -18,10 +17,12 @@ const MAX_VALUES: usize = 1_000_000;
 #[derive(Default)]
 struct Progress<'a> {
     text: &'a str,
-    values: Cell<usize>,
-    /// The bulky parts of an object that few verdicts need, kept as text.
-    managed_fields: Cell<Option<Skimmed<'a>>>,
-    last_applied: Cell<Option<Skimmed<'a>>>,
+    values: usize,
+    /// The contents of all open lists and maps, so that each is allocated once and to size.
+    entries: Vec<Json<'a>>,
+    members: Vec<Member<'a>>,
+    /// All but the tree.
+    object: Object<'a>,
 }
 
 /// Where in a Kubernetes object the reader is.
@@ -33,8 +34,14 @@ enum Level {
     Elsewhere,
 }
 
-#[derive(Clone, Copy)]
-struct Reader<'s, 'a>(Level, &'s Progress<'a>);
+struct Reader<'p, 'a>(Level, &'p mut Progress<'a>);
+
+/// Reads an [`Object`] that is somewhere in this text. Null is `None`.
+pub struct ObjectReader<'a>(pub &'a str);
+
+/// A string that borrows from the input unless it has escapes, which a bare `Cow` never does.
+#[derive(serde::Deserialize)]
+pub struct Text<'a>(#[serde(borrow)] pub Cow<'a, str>);
 
 impl<'a> Json<'a> {
     pub fn parse(text: &'a str) -> serde_json::Result<Self> {
@@ -44,27 +51,7 @@ impl<'a> Json<'a> {
 
 impl<'a> Deserialize<'a> for Json<'a> {
     fn deserialize<D: Deserializer<'a>>(deserializer: D) -> Result<Self, D::Error> {
-        Reader(Level::Elsewhere, &Progress::default()).deserialize(deserializer)
-    }
-}
-
-/// Reads an [`Object`] that is somewhere in this text. Null is `None`.
-pub struct ObjectReader<'a>(pub &'a str);
-
-impl<'a> DeserializeSeed<'a> for ObjectReader<'a> {
-    type Value = Option<Object<'a>>;
-
-    fn deserialize<D: Deserializer<'a>>(self, deserializer: D) -> Result<Self::Value, D::Error> {
-        let progress = Progress { text: self.0, ..Progress::default() };
-        match Reader(Level::Root, &progress).deserialize(deserializer)? {
-            Json::Null => Ok(None),
-            tree @ Json::Map(_) => Ok(Some(Object {
-                tree,
-                managed_fields: progress.managed_fields.get(),
-                last_applied: progress.last_applied.get(),
-            })),
-            _ => Err(D::Error::custom("not an object")),
-        }
+        Reader(Level::Elsewhere, &mut Progress::default()).deserialize(deserializer)
     }
 }
 
@@ -77,20 +64,30 @@ impl<'a> ObjectReader<'a> {
     }
 }
 
+impl<'a> DeserializeSeed<'a> for ObjectReader<'a> {
+    type Value = Option<Object<'a>>;
+
+    fn deserialize<D: Deserializer<'a>>(self, deserializer: D) -> Result<Self::Value, D::Error> {
+        let mut progress = Progress { text: self.0, ..Progress::default() };
+        match Reader(Level::Root, &mut progress).deserialize(deserializer)? {
+            Json::Null => Ok(None),
+            tree @ Json::Map(_) => Ok(Some(Object { tree, ..progress.object })),
+            _ => Err(D::Error::custom("not an object")),
+        }
+    }
+}
+
 impl<'a> DeserializeSeed<'a> for Reader<'_, 'a> {
     type Value = Json<'a>;
 
     fn deserialize<D: Deserializer<'a>>(self, deserializer: D) -> Result<Json<'a>, D::Error> {
-        if self.1.values.replace(self.1.values.get() + 1) >= MAX_VALUES {
+        self.1.values += 1;
+        if self.1.values > MAX_VALUES {
             return Err(D::Error::custom("too many values"));
         }
         deserializer.deserialize_any(self)
     }
 }
-
-/// A string that borrows from the input unless it has escapes, which a bare `Cow` never does.
-#[derive(serde::Deserialize)]
-pub struct Text<'a>(#[serde(borrow)] pub Cow<'a, str>);
 
 impl<'a> Visitor<'a> for Reader<'_, 'a> {
     type Value = Json<'a>;
@@ -128,15 +125,15 @@ impl<'a> Visitor<'a> for Reader<'_, 'a> {
     }
 
     fn visit_seq<A: SeqAccess<'a>>(self, mut access: A) -> Result<Json<'a>, A::Error> {
-        let mut entries = Vec::new();
-        while let Some(entry) = access.next_element_seed(Self(Level::Elsewhere, self.1))? {
-            entries.push(entry);
+        let (start, progress) = (self.1.entries.len(), self.1);
+        while let Some(entry) = access.next_element_seed(Reader(Level::Elsewhere, progress))? {
+            progress.entries.push(entry);
         }
-        Ok(Json::List(entries))
+        Ok(Json::List(progress.entries.split_off(start)))
     }
 
     fn visit_map<A: MapAccess<'a>>(self, mut access: A) -> Result<Json<'a>, A::Error> {
-        let (Self(level, progress), mut members) = (self, Vec::<Member<'a>>::new());
+        let (start, Self(level, progress)) = (self.1.members.len(), self);
         while let Some(Text(key)) = access.next_key()? {
             let inside = match (level, key.as_ref()) {
                 (Level::Root, "status") => {
@@ -144,19 +141,21 @@ impl<'a> Visitor<'a> for Reader<'_, 'a> {
                     continue;
                 }
                 (Level::Metadata, "managedFields") => {
-                    progress.managed_fields.set(Skimmed::value_of(&key, progress.text, &mut access)?);
+                    progress.object.managed_fields = Skimmed::value_of(&key, progress.text, &mut access)?;
                     continue;
                 }
                 (Level::Annotations, LAST_APPLIED) => {
-                    progress.last_applied.set(Skimmed::value_of(&key, progress.text, &mut access)?);
+                    progress.object.last_applied = Skimmed::value_of(&key, progress.text, &mut access)?;
                     continue;
                 }
                 (Level::Root, "metadata") => Level::Metadata,
                 (Level::Metadata, "annotations") => Level::Annotations,
                 _ => Level::Elsewhere,
             };
-            members.push((key, access.next_value_seed(Self(inside, progress))?));
+            let value = access.next_value_seed(Reader(inside, progress))?;
+            progress.members.push((key, value));
         }
+        let mut members = progress.members.split_off(start);
         if !members.is_sorted_by(|left, right| left.0 < right.0) {
             // Of a repeated key the last one counts, as in Go.
             members.reverse();
