@@ -3,7 +3,7 @@
 
 use std::collections::HashMap;
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use anyhow::Context;
 use k8s_openapi::apimachinery::pkg::version::Info;
@@ -19,6 +19,8 @@ use crate::telemetry::Outage;
 const POLL: Duration = Duration::from_secs(30);
 /// While a declared kind is not served, its CRD may be about to arrive.
 const EAGER_POLL: Duration = Duration::from_secs(3);
+/// After this long with no news from git or the cluster, it is not about to.
+const EAGER_FOR: Duration = Duration::from_secs(300);
 
 /// What a CRD defines, and the `resourceVersion` that it was read at.
 type Definition = (Option<String>, Arc<Resource>);
@@ -36,21 +38,24 @@ impl Discovery {
 
     pub async fn follow(mut self, store: Arc<Store>) {
         let (mut changes, mut outage) = (store.changes(), Outage::of("discovery"));
+        let mut last_news = Instant::now();
         loop {
             let state = store.load();
             let catalog = outage.note(self.catalog(&state.snapshot.kinds).await);
             let knows = |kind: &Kind| {
                 catalog.as_ref().is_some_and(|catalog| catalog.get(&kind.group, &kind.name).is_some())
             };
-            let pause =
-                if catalog.is_some() && state.snapshot.kinds.iter().all(knows) { POLL } else { EAGER_POLL };
+            let awaits_kind = last_news.elapsed() < EAGER_FOR && !state.snapshot.kinds.iter().all(knows);
+            let pause = if catalog.is_none() || awaits_kind { EAGER_POLL } else { POLL };
             if let Some(catalog) =
                 catalog.filter(|catalog| state.snapshot.catalog.as_deref() != Some(catalog))
             {
                 store.set_catalog(catalog);
             }
             drop(state);
-            let _ = tokio::time::timeout(pause, changes.changed()).await;
+            if tokio::time::timeout(pause, changes.changed()).await.is_ok() {
+                last_news = Instant::now();
+            }
         }
     }
 
