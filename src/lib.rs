@@ -20,10 +20,12 @@ mod cluster;
 mod compare;
 mod config;
 mod declared;
+mod file;
 #[cfg(any(test, fuzzing))]
 mod fixture;
 #[cfg(any(test, fuzzing))]
 pub mod fuzz;
+mod hash;
 mod ignore;
 mod json;
 mod kubernetes;

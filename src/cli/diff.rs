@@ -61,17 +61,8 @@ pub async fn run(args: Args) -> anyhow::Result<Exit> {
         Output::Json => print(&(serde_json::to_string_pretty(&report)? + "\n"))?,
     }
     report.errors.iter().for_each(complain);
-    // A partial answer must not pass for a whole one.
-    Ok(
-        match (
-            report.errors.len() + report.summary.not_readable,
-            report.summary.drifted + report.summary.missing,
-        ) {
-            (0, 0) => Exit::Clean,
-            (0, _) => Exit::Findings,
-            _ => Exit::Error,
-        },
-    )
+    let summary = &report.summary;
+    Ok(Exit::of(report.errors.len() + summary.not_readable, summary.drifted + summary.missing))
 }
 
 fn only_sources(mut config: Config, wanted: &[String]) -> anyhow::Result<Config> {
@@ -89,9 +80,8 @@ fn only_sources(mut config: Config, wanted: &[String]) -> anyhow::Result<Config>
 
 /// A misspelt namespace would otherwise pass for one that is in sync.
 fn check_namespace(snapshot: &Snapshot, scope: &Scope) -> anyhow::Result<()> {
-    let entries = snapshot.kinds.iter().flat_map(|kind| kind.entries.iter().map(move |entry| (kind, entry)));
     let declared: BTreeSet<_> =
-        entries.filter_map(|(kind, entry)| kind.namespace_of(&entry.object)).collect();
+        snapshot.entries().filter_map(|(kind, entry)| kind.namespace_of(&entry.object)).collect();
     if let Some(unknown) = scope.namespace.as_deref().filter(|name| !declared.contains(name)) {
         let meant =
             near_miss(unknown, declared.iter().copied()).map(|name| format!("; did you mean `{name}`?"));
@@ -111,8 +101,7 @@ async fn against_cluster(
     // Charts need the cluster's APIs, and only what they declare tells which schemas to load.
     let (declared, errors) =
         load::load(config, Cluster::Known(Arc::new(discovery.catalog(&[]).await?))).await?;
-    let catalog = discovery.catalog(&declared.kinds).await?;
-    let snapshot = Snapshot::new(declared.config, declared.sources, Some(Arc::new(catalog)));
+    let snapshot = declared.with_catalog(discovery.catalog(&declared.kinds).await?);
 
     if errors.is_empty() {
         check_namespace(&snapshot, scope)?;

@@ -41,11 +41,7 @@ pub async fn run(args: Args) -> anyhow::Result<Exit> {
         }
     }
     errors.iter().for_each(complain);
-    Ok(match (errors.len(), findings) {
-        (0, 0) => Exit::Clean,
-        (0, _) => Exit::Findings,
-        _ => Exit::Error,
-    })
+    Ok(Exit::of(errors.len(), findings))
 }
 
 fn describe(advice: &Advice) -> String {

@@ -46,6 +46,17 @@ enum Exit {
     Error = 2,
 }
 
+impl Exit {
+    /// Errors come first, so that a partial answer does not pass for a whole one.
+    fn of(errors: usize, findings: usize) -> Self {
+        match (errors, findings) {
+            (0, 0) => Self::Clean,
+            (0, _) => Self::Findings,
+            _ => Self::Error,
+        }
+    }
+}
+
 /// Runs the command that the process's arguments name.
 pub fn run() -> ExitCode {
     let exit = execute(Cli::parse().command).unwrap_or_else(|error| {

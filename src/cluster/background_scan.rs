@@ -72,28 +72,19 @@ impl BackgroundScan {
             // A scan must not run ahead of the schemas, nor call a kind missing on old news.
             let state = self.store.load();
             if let Some(catalog) = outage.note(discovery.catalog(&state.snapshot.kinds).await) {
-                let snapshot = Snapshot::new(
-                    state.snapshot.config.clone(),
-                    state.snapshot.sources.clone(),
-                    Some(Arc::new(catalog)),
-                );
-                last = self.scan(&snapshot, &last).await;
+                last = self.scan(&state.snapshot.with_catalog(catalog), &last).await;
             }
             drop(state);
-            let ended = Instant::now();
-            while let Some(left) = self
-                .store
-                .load()
-                .snapshot
-                .config
-                .scan
-                .interval
-                .0
-                .checked_sub(ended.elapsed())
-                .filter(|_| self.can_scan())
-            {
-                tokio::time::sleep(left.min(Duration::from_secs(1))).await;
-            }
+            self.pause().await;
+        }
+    }
+
+    /// Waits out the interval, which a new config may change meanwhile.
+    async fn pause(&self) {
+        let began = Instant::now();
+        let interval = || self.store.load().snapshot.config.scan.interval.0;
+        while let Some(left) = interval().checked_sub(began.elapsed()).filter(|_| self.can_scan()) {
+            tokio::time::sleep(left.min(Duration::from_secs(1))).await;
         }
     }
 
@@ -121,23 +112,16 @@ impl BackgroundScan {
     fn note(&self, sighting: &Sighting<'_>, grace: Duration, last: &Tally, tally: &mut Tally) {
         let Sighting { kind, entry, standing, scanned, uid } = sighting;
         self.metrics.count_rule_uses(&scanned.rule_uses);
-        let arrived = entry
-            .source
-            .contents
-            .as_ref()
-            .and_then(|contents| contents.arrivals.get(&entry.object.fingerprint));
         let state = match standing {
             Standing::InSync | Standing::Ignored => return,
             Standing::Unreadable(_) => "unreadable",
-            _ if arrived.is_some_and(|at| at.elapsed() < grace) => "pending",
+            _ if entry.arrival().is_some_and(|at| at.elapsed() < grace) => "pending",
             Standing::Drifted => "drifted",
             Standing::Missing => "missing",
         };
         let (object, namespace) = (&entry.object, kind.namespace_of(&entry.object).unwrap_or_default());
-        *tally
-            .counts
-            .entry([entry.source.name(), &kind.name, namespace, state].map(Into::into))
-            .or_default() += 1;
+        let labels = [entry.source.name(), &kind.name, namespace, state].map(Into::into);
+        *tally.counts.entry(labels).or_default() += 1;
 
         let regarding = Regarding {
             api_version: join_api_version(&object.group, &object.version),
@@ -150,14 +134,17 @@ impl BackgroundScan {
             && tally.drifting.insert(regarding.clone())
             && !last.drifting.contains(&regarding)
         {
-            let paths: Vec<_> =
-                scanned.drift.iter().take(10).map(|field| field.finding.path.as_str()).collect();
-            let (what, place) =
-                (if paths.is_empty() { state.into() } else { paths.join(", ") }, object.place());
-            let (source, commit) = (entry.source.name(), entry.source.revision());
-            warn!(kind = kind.name, namespace, name = &*object.name, what, source, commit, file = %place, "drift found by scan");
-            let note = format!("Differs from git: {what} ({})", entry.cite(&place));
-            self.events.send(Event { regarding, reason: "DriftDetected", action: "Scan", note });
+            self.announce(sighting, state, regarding);
         }
+    }
+
+    fn announce(&self, Sighting { entry, scanned, .. }: &Sighting<'_>, state: &str, regarding: Regarding) {
+        let paths: Vec<_> = scanned.drift.iter().take(10).map(|field| field.finding.path.as_str()).collect();
+        let what = if paths.is_empty() { state.into() } else { paths.join(", ") };
+        let (source, commit, place) = (entry.source.name(), entry.source.revision(), entry.object.place());
+        let Regarding { kind, namespace, name, .. } = &regarding;
+        warn!(kind, namespace, name, what, source, commit, file = %place, "drift found by scan");
+        let note = format!("Differs from git: {what} ({})", entry.cite(&place));
+        self.events.send(Event { regarding, reason: "DriftDetected", action: "Scan", note });
     }
 }

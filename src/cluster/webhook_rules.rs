@@ -94,28 +94,21 @@ pub fn wanted(snapshot: &Snapshot, duty: Duty) -> BTreeSet<Watch> {
 }
 
 pub fn watches_in(rules: &[RuleWithOperations]) -> BTreeSet<Watch> {
+    // We never write a wildcard, so one is somebody's edit and not worth keeping.
+    fn named(names: &Option<Vec<String>>) -> impl Iterator<Item = &String> {
+        names.iter().flatten().filter(|name| !name.contains('*'))
+    }
     let mut watches = BTreeSet::new();
     for rule in rules {
-        for (group, version) in rule
-            .api_groups
-            .iter()
-            .flatten()
-            .flat_map(|group| rule.api_versions.iter().flatten().map(move |it| (group, it)))
-        {
-            for resource in rule.resources.iter().flatten() {
-                watches.extend(
-                    rule.operations
-                        .iter()
-                        .flatten()
-                        .map(|operation| Watch::new(group, version, resource, operation)),
-                );
+        for group in named(&rule.api_groups) {
+            for version in named(&rule.api_versions) {
+                for resource in named(&rule.resources) {
+                    watches
+                        .extend(named(&rule.operations).map(|it| Watch::new(group, version, resource, it)));
+                }
             }
         }
     }
-    // We never write a wildcard, so one is somebody's edit and not worth keeping.
-    watches.retain(|watch| {
-        ![&watch.group, &watch.version, &watch.resource, &watch.operation].iter().any(|it| it.contains('*'))
-    });
     watches
 }
 

@@ -4,6 +4,7 @@ use std::borrow::Cow;
 use std::collections::HashSet;
 
 use super::{Unknowable, similarity};
+use crate::hash::hash;
 use crate::json::Json;
 
 /// Keys that lists in custom resources tend to have, as they copy the built-in types.
@@ -114,8 +115,7 @@ impl Pairing {
     /// The nth entry with a key goes with the nth entry with that key.
     fn match_keys(&mut self, from: &[Json<'_>], to: &[Json<'_>], keys: &Keys<'_>) {
         // Any order brings equal keys together, and hashes sort without a trip to the text.
-        let hashed =
-            from.iter().chain(to).map(|entry| keys.of(entry)).map(|key| (similarity::hash(&key), key));
+        let hashed = from.iter().chain(to).map(|entry| keys.of(entry)).map(|key| (hash(&key), key));
         let mut numbered: Vec<_> = hashed.zip(0..).collect();
         numbered.sort_unstable();
         for group in numbered.chunk_by(|one, other| one.0 == other.0) {

@@ -1,10 +1,10 @@
 //! Pairs the entries of lists that have no keys by the values they share, in close to linear time.
 
 use std::collections::HashMap;
-use std::hash::{DefaultHasher, Hash, Hasher};
 
 use super::Unknowable;
 use super::pairing::Basis;
+use crate::hash::hash;
 use crate::json::Json;
 use crate::kubernetes::units::{duration, quantity};
 
@@ -114,10 +114,4 @@ fn collect(node: &Json<'_>, place: u64, leaves: &mut Vec<u64>) {
             Some(text) => leaves.push(hash((place, quantity(text).or_else(|| duration(text)).ok_or(text)))),
         },
     }
-}
-
-pub fn hash(value: impl Hash) -> u64 {
-    let mut hasher = DefaultHasher::new();
-    value.hash(&mut hasher);
-    hasher.finish()
 }

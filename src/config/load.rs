@@ -9,6 +9,7 @@ use serde_saphyr::Error;
 
 use super::{Additions, BreakGlass, Config, Mode, Period, Scan, SourceConfig, Trusted, or_empty, source};
 use crate::MIB;
+use crate::file::{decode, read_bytes};
 use crate::ignore::{RuleSet, Severity, import::import};
 use crate::kubernetes::identities;
 use crate::pattern::Pattern;
@@ -17,6 +18,8 @@ use crate::text::near_miss;
 use crate::yaml::{self, Node};
 
 const MAX_FILE_SIZE: usize = 4 * MIB;
+const POLL_INTERVAL: Period = Period::seconds(30);
+const MAX_STALENESS: Period = Period::seconds(900);
 
 #[derive(Default, Deserialize)]
 #[serde(default, deny_unknown_fields, rename_all = "camelCase")]
@@ -35,7 +38,7 @@ struct Written {
     sources: Vec<source::Written>,
 }
 
-struct Loader {
+struct Reader {
     file: Arc<str>,
     folder: PathBuf,
     /// The file as a plain tree, to look lines up in.
@@ -59,24 +62,24 @@ impl Config {
         let file: Arc<str> = path.to_string_lossy().into();
         let absolute = std::path::absolute(path).map_err(|error| Place::new(&file, 0).problem(error))?;
         let folder = absolute.parent().unwrap_or(&absolute).to_owned();
-        let mut loader = Loader { file: file.clone(), folder, outline: Node::default(), files: Vec::new() };
-        let text = loader.read(path, &file)?;
-        loader.outline = yaml::document(&text, &file)?;
-        let written = loader.deserialize(&text)?;
-        loader.config(written)
+        let mut reader = Reader { file: file.clone(), folder, outline: Node::default(), files: Vec::new() };
+        let text = reader.read(path, &file)?;
+        reader.outline = yaml::document(&text, &file)?;
+        let written = reader.deserialize(&text)?;
+        reader.config(written)
     }
 
     /// Whether any file that this was read from now holds something else.
     pub fn is_outdated(&self) -> bool {
-        let current = |path: &Path| yaml::read_bytes(path, &"".into(), MAX_FILE_SIZE).ok();
+        let current = |path: &Path| read_bytes(path, &"".into(), MAX_FILE_SIZE).ok();
         self.files.iter().any(|(path, bytes)| current(path).as_ref() != Some(bytes))
     }
 }
 
-impl Loader {
+impl Reader {
     fn read(&mut self, path: &Path, name: &Arc<str>) -> Result<String, Problem> {
-        let bytes = yaml::read_bytes(path, name, MAX_FILE_SIZE)?;
-        let text = yaml::decode(&bytes, name);
+        let bytes = read_bytes(path, name, MAX_FILE_SIZE)?;
+        let text = decode(&bytes, name);
         self.files.push((path.into(), bytes));
         text
     }
@@ -122,39 +125,18 @@ impl Loader {
             self.rules(&written.ignore_differences, &written.ignore_differences_from, "ignoreDifferences")?;
         let mut sources: Vec<Arc<SourceConfig>> = Vec::new();
         for (index, source) in written.sources.iter().enumerate() {
-            let is_name =
-                !source.name.is_empty() && source.name.len() <= 63 && !source.name.contains(char::is_control);
-            let origin = match source.origin(&self.folder) {
-                _ if !is_name => Err(("name", "must be 1 to 63 characters on one line")),
-                _ if sources.iter().any(|other| other.name == source.name) => {
-                    Err(("name", "another source has this name"))
-                }
-                origin => origin,
+            let origin = match sources.iter().any(|other| other.name == source.name) {
+                true => Err(("name", "another source has this name")),
+                false => source.origin(&self.folder),
             };
-            let origin = origin.map_err(|(key, why)| {
-                let line = self
-                    .outline
-                    .list_at(&["sources"])
-                    .get(index)
-                    .and_then(|node| node.get(key))
-                    .map_or(0, |it| it.line);
-                Place::new(&self.file, line).problem(format_args!("sources[{index}].{key}: {why}"))
-            })?;
+            let origin = origin.map_err(|objection| self.source_problem(index, objection))?;
             let key = format!("sources[{}].ignoreDifferences", source.name);
             sources.push(Arc::new(SourceConfig {
                 name: source.name.clone(),
                 mode: source.mode.or(written.mode).unwrap_or_default(),
                 rules: self.rules(&source.ignore_differences, &source.ignore_differences_from, &key)?,
-                poll_interval: source
-                    .poll_interval
-                    .or(written.poll_interval)
-                    .unwrap_or(Period::seconds(30))
-                    .0,
-                max_staleness: source
-                    .max_staleness
-                    .or(written.max_staleness)
-                    .unwrap_or(Period::seconds(900))
-                    .0,
+                poll_interval: source.poll_interval.or(written.poll_interval).unwrap_or(POLL_INTERVAL).0,
+                max_staleness: source.max_staleness.or(written.max_staleness).unwrap_or(MAX_STALENESS).0,
                 origin,
             }));
         }
@@ -170,6 +152,12 @@ impl Loader {
             sources,
             files: self.files,
         })
+    }
+
+    fn source_problem(&self, index: usize, (key, why): source::Objection) -> Problem {
+        let node = self.outline.list_at(&["sources"]).get(index).and_then(|source| source.get(key));
+        let place = Place::new(&self.file, node.map_or(0, |node| node.line));
+        place.problem(format_args!("sources[{index}].{key}: {why}"))
     }
 
     fn rules(&mut self, inline: &Node, imports: &[String], key: &str) -> Result<RuleSet, Problem> {

@@ -187,6 +187,9 @@ impl Written {
     /// `folder` holds the config file.
     pub fn origin(&self, folder: &Path) -> Result<Origin, Objection> {
         const MINUTE: Period = Period::seconds(60);
+        if !(1..=63).contains(&self.name.len()) || self.name.contains(char::is_control) {
+            return Err(("name", "must be 1 to 63 characters on one line"));
+        }
         let path = self.path.clone().unwrap_or_default();
         let (remote, path) = match &self.repo_url {
             Some(url) => {

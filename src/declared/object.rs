@@ -1,10 +1,10 @@
 //! One declared object. It is held as compact JSON text, several times smaller than a tree and
 //! read back in microseconds when a review needs it.
 
-use std::hash::{DefaultHasher, Hash, Hasher};
 use std::sync::Arc;
 
 use crate::compare::Unknowable;
+use crate::hash::hash;
 use crate::json::{Json, Path, Side, write_key};
 use crate::kubernetes::{Resource, split_api_version};
 use crate::problem::Place;
@@ -47,8 +47,6 @@ impl Declared {
         let mut unknowable = Vec::new();
         find_unknowable(&node, &mut String::new(), &mut unknowable);
         let text = node.to_json();
-        let mut hasher = DefaultHasher::new();
-        text.hash(&mut hasher);
 
         let field = |keys: &[&str]| node.text_at(keys).unwrap_or_default();
         let ((group, version), kind) = (split_api_version(field(&["apiVersion"])), field(&["kind"]));
@@ -70,7 +68,7 @@ impl Declared {
             namespace: field(&["metadata", "namespace"]).into(),
             names_namespace,
             file,
-            fingerprint: hasher.finish(),
+            fingerprint: hash(&text),
             role: role.map(Box::new),
             unknowable: unknowable.into(),
             text: text.as_str().into(),

@@ -1,5 +1,6 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
+use std::time::Instant;
 
 use super::{Declared, Role, Source, Target};
 use crate::config::Config;
@@ -72,6 +73,16 @@ impl Snapshot {
         self.kinds.iter().find(|kind| kind.group == group && kind.plural == plural)
     }
 
+    /// The same, with what a cluster has just said.
+    pub fn with_catalog(&self, catalog: Catalog) -> Self {
+        Self::new(self.config.clone(), self.sources.clone(), Some(Arc::new(catalog)))
+    }
+
+    /// Every declaration, with its kind.
+    pub fn entries(&self) -> impl Iterator<Item = (&Kind, &Entry)> {
+        self.kinds.iter().flat_map(|kind| kind.entries.iter().map(move |entry| (kind, entry)))
+    }
+
     /// Every object, as its kind and its declarations.
     pub fn objects(&self) -> impl Iterator<Item = (&Kind, &[Entry])> {
         self.kinds.iter().flat_map(|kind| kind.objects().map(move |entries| (kind, entries)))
@@ -83,11 +94,9 @@ impl Snapshot {
 
     /// What declared autoscalers scale.
     pub fn scale_targets(&self) -> impl Iterator<Item = &Target> {
-        self.kinds.iter().flat_map(|kind| &kind.entries).filter_map(|entry| {
-            match entry.object.role.as_deref()? {
-                Role::Autoscales(target) => Some(target),
-                Role::Defines(_) => None,
-            }
+        self.entries().filter_map(|(_, entry)| match entry.object.role.as_deref()? {
+            Role::Autoscales(target) => Some(target),
+            Role::Defines(_) => None,
         })
     }
 }
@@ -147,6 +156,11 @@ impl Kind {
 impl Entry {
     fn key(&self) -> (&str, &str) {
         (&self.object.name, &self.object.namespace)
+    }
+
+    /// When a commit brought this form of the object, unless the first load did.
+    pub fn arrival(&self) -> Option<Instant> {
+        self.source.contents.as_ref()?.arrivals.get(&self.object.fingerprint).copied()
     }
 
     /// `platform@3f2a91c, apps/web.yaml:16`

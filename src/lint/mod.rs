@@ -16,8 +16,8 @@ pub fn lint(snapshot: &Snapshot) -> Vec<Advice> {
         // What a rule was written for may be in a source that has not loaded.
         let sees_everything =
             snapshot.sources.iter().filter(|it| in_scope(it.name())).all(|it| it.is_complete());
-        let all = snapshot.kinds.iter().flat_map(|kind| kind.entries.iter().map(move |entry| (kind, entry)));
-        let declared: Vec<Subject<'_>> = all.filter(|(_, entry)| in_scope(entry.source.name())).collect();
+        let declared: Vec<Subject<'_>> =
+            snapshot.entries().filter(|(_, entry)| in_scope(entry.source.name())).collect();
         for rule in &set.rules {
             match selector::select(rule, &declared) {
                 Ok(selected) => advice.extend(paths::check(rule, &selected)),

@@ -1,7 +1,7 @@
 //! Checks a rule's pointers, jq expressions and managers against the objects that it selects.
 
 use super::Subject;
-use crate::ignore::{Advice, JqInput, Matcher, PathRule, Pointer, Rule, Segment, mend};
+use crate::ignore::{Advice, JqInput, Matcher, PathRule, Rule, Segment, mend};
 use crate::json::{Item, Json, Path, Step};
 use crate::kubernetes::identities::is_interactive;
 use crate::pattern::Pattern;

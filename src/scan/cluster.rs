@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, HashSet};
 use serde::Deserialize;
 use serde_json::value::RawValue;
 
-use super::{Judge, Scope, Sighting, Standing};
+use super::{Inspector, Scope, Sighting, Standing};
 use crate::cluster::{Api, ApiError};
 use crate::declared::{Entry, Kind, Snapshot};
 use crate::json::Object;
@@ -48,7 +48,7 @@ struct Batch<'s> {
 
 /// Reports each declared object in `scope` exactly once.
 pub async fn cluster<'s>(api: &Api, snapshot: &'s Snapshot, scope: &Scope, report: Report<'_, 's>) {
-    let judge = Judge::new(snapshot, scope);
+    let inspector = Inspector::new(snapshot, scope);
     for kind in &snapshot.kinds {
         let served = snapshot.catalog.as_ref().and_then(|catalog| catalog.get(&kind.group, &kind.name));
         let mut batches: BTreeMap<&str, Batch<'s>> = BTreeMap::new();
@@ -59,13 +59,14 @@ pub async fn cluster<'s>(api: &Api, snapshot: &'s Snapshot, scope: &Scope, repor
                     .entry(&version.name)
                     .or_insert_with(|| Batch::new(kind, &version.name))
                     .add(entries),
-                None => {
-                    judge.unseen(kind, entries, unserved(snapshot, kind)).into_iter().for_each(&mut *report)
-                }
+                None => inspector
+                    .unseen(kind, entries, unserved(snapshot, kind))
+                    .into_iter()
+                    .for_each(&mut *report),
             }
         }
         for batch in batches.into_values() {
-            batch.scan(api, &judge, report).await;
+            batch.scan(api, &inspector, report).await;
         }
     }
 }
@@ -94,23 +95,23 @@ impl<'s> Batch<'s> {
         self.unseen.insert(key);
     }
 
-    async fn scan(mut self, api: &Api, judge: &Judge<'s>, report: Report<'_, 's>) {
+    async fn scan(mut self, api: &Api, inspector: &Inspector<'s>, report: Report<'_, 's>) {
         let whole = match self.by_namespace.len() > MAX_NAMESPACED_LISTS {
             // Who may not list the whole cluster may still list some namespaces.
-            true => Some(self.list(api, "", judge, report).await)
+            true => Some(self.list(api, "", inspector, report).await)
                 .filter(|it| !it.as_ref().is_err_and(|error| error.code == 403)),
             false => None,
         };
         for (namespace, objects) in std::mem::take(&mut self.by_namespace) {
             let listed = match &whole {
                 Some(result) => result.clone(),
-                None => self.list(api, namespace, judge, report).await,
+                None => self.list(api, namespace, inspector, report).await,
             };
             let standing =
                 listed.map_or_else(|error| Standing::Unreadable(error.to_string()), |()| Standing::Missing);
             let unseen = objects.into_iter().filter(|entries| self.unseen.contains(&self.key(entries)));
             unseen
-                .filter_map(|entries| judge.unseen(self.kind, entries, standing.clone()))
+                .filter_map(|entries| inspector.unseen(self.kind, entries, standing.clone()))
                 .for_each(&mut *report);
         }
     }
@@ -119,7 +120,7 @@ impl<'s> Batch<'s> {
         &mut self,
         api: &Api,
         namespace: &str,
-        judge: &Judge<'s>,
+        inspector: &Inspector<'s>,
         report: Report<'_, 's>,
     ) -> Result<(), ApiError> {
         let path = Api::path(&self.kind.group, self.version, namespace, &self.kind.plural, "");
@@ -127,7 +128,7 @@ impl<'s> Batch<'s> {
         loop {
             let page =
                 api.text(&format!("{path}?limit={PAGE_SIZE}&continue={}", Api::escape(&token))).await?;
-            let next = tokio::task::block_in_place(|| self.read_page(&page, judge, report));
+            let next = tokio::task::block_in_place(|| self.read_page(&page, inspector, report));
             // serde's message could quote a Secret.
             token = next.map_err(|_| {
                 ApiError::unanswered(anyhow::anyhow!("an object is malformed, or nested past 128 levels"))
@@ -141,7 +142,7 @@ impl<'s> Batch<'s> {
     fn read_page(
         &mut self,
         text: &str,
-        judge: &Judge<'s>,
+        inspector: &Inspector<'s>,
         report: Report<'_, 's>,
     ) -> serde_json::Result<String> {
         let page: Page<'_> = serde_json::from_str(text)?;
@@ -155,7 +156,7 @@ impl<'s> Batch<'s> {
                 live.tree.set(&["apiVersion"], api_version.as_str().into());
                 live.tree.set(&["kind"], self.kind.name.as_str().into());
                 self.unseen.remove(&self.key(entries));
-                judge.seen(self.kind, entries, &live).into_iter().for_each(&mut *report);
+                inspector.seen(self.kind, entries, &live).into_iter().for_each(&mut *report);
             }
         }
         Ok(page.metadata.r#continue)

@@ -3,9 +3,10 @@
 use std::path::Path;
 use std::sync::Arc;
 
-use super::{Judge, Scope, Sighting};
+use super::{Inspector, Scope, Sighting};
 use crate::MIB;
 use crate::declared::{Role, Snapshot};
+use crate::file::read_text;
 use crate::json::Object;
 use crate::problem::{Place, Problem};
 use crate::yaml;
@@ -20,7 +21,7 @@ pub fn file<'s>(
     report: &mut dyn FnMut(Sighting<'s>),
 ) -> Result<usize, Problem> {
     let name: Arc<str> = path.to_string_lossy().into();
-    let text = yaml::read_file(if path == "-" { "/dev/stdin".as_ref() } else { path }, &name, MAX_FILE_SIZE)?;
+    let text = read_text(if path == "-" { "/dev/stdin".as_ref() } else { path }, &name, MAX_FILE_SIZE)?;
     let (mut texts, mut is_empty) = (Vec::new(), true);
     yaml::large_documents(&text, &name, |document| {
         is_empty = false;
@@ -31,7 +32,7 @@ pub fn file<'s>(
             .problem("is empty; expected the output of `kubectl get -o yaml` or `-o json`"));
     }
 
-    let mut judge = Judge::new(snapshot, scope);
+    let mut inspector = Inspector::new(snapshot, scope);
     let mut objects = Vec::new();
     for (line, text) in &texts {
         let has_identity = |object: &Object<'_>| {
@@ -43,7 +44,7 @@ pub fn file<'s>(
             Place::new(&name, *line)
                 .problem("not a Kubernetes object: it needs apiVersion, kind and metadata.name")
         })?;
-        judge.autoscaled.extend(Role::scale_target(&object.tree));
+        inspector.autoscaled.extend(Role::scale_target(&object.tree));
         objects.push(object);
     }
     let mut undeclared = 0;
@@ -52,7 +53,7 @@ pub fn file<'s>(
         let [namespace, name] = ["namespace", "name"].map(|key| object.metadata(key).unwrap_or_default());
         match kind.map(|kind| (kind, kind.find(namespace, name))).filter(|(_, entries)| !entries.is_empty()) {
             Some((kind, entries)) if scope.includes(kind, entries) => {
-                judge.seen(kind, entries, object).into_iter().for_each(&mut *report)
+                inspector.seen(kind, entries, object).into_iter().for_each(&mut *report)
             }
             Some(_) => {}
             None => undeclared += 1,

@@ -48,13 +48,13 @@ impl Scope {
     }
 }
 
-struct Judge<'s> {
+struct Inspector<'s> {
     snapshot: &'s Snapshot,
     autoscaled: HashSet<Target>,
     explain: bool,
 }
 
-impl<'s> Judge<'s> {
+impl<'s> Inspector<'s> {
     fn new(snapshot: &'s Snapshot, scope: &Scope) -> Self {
         Self { snapshot, autoscaled: snapshot.scale_targets().cloned().collect(), explain: scope.explain }
     }

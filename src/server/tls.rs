@@ -17,8 +17,8 @@ use tokio_rustls::TlsAcceptor;
 
 use crate::MIB;
 use crate::certificates::{Certificate, Pems};
+use crate::file::read_text;
 use crate::telemetry::{Metrics, Outage};
-use crate::yaml::read_file;
 
 pub struct Identity {
     current: ArcSwapOption<(Pems, Arc<CertifiedKey>)>,
@@ -89,7 +89,7 @@ impl fmt::Debug for Identity {
 
 impl TlsFiles {
     pub fn load(&self, identity: &Identity) -> anyhow::Result<()> {
-        let read = |path: &Path| read_file(path, &path.to_string_lossy().into(), MIB);
+        let read = |path: &Path| read_text(path, &path.to_string_lossy().into(), MIB);
         let authorities = self.authority.as_deref().map(read).transpose()?.unwrap_or_default();
         let pems = Pems {
             certificate: read(&self.certificate)?,

@@ -11,7 +11,7 @@ use tokio::process::Command;
 
 use crate::MIB;
 use crate::config::Remote;
-use crate::yaml::read_file;
+use crate::file::read_text;
 
 /// `printf` is built into the shell, so the values reach no process's arguments.
 const HELPER: &str =
@@ -60,7 +60,7 @@ pub fn provide(git: &mut Command, remote: &Remote, private: &Path) -> anyhow::Re
 }
 
 fn read(file: &Path) -> anyhow::Result<String> {
-    Ok(read_file(file, &file.to_string_lossy().into(), MIB)?)
+    Ok(read_text(file, &file.to_string_lossy().into(), MIB)?)
 }
 
 fn single_line(file: &Path) -> anyhow::Result<String> {

@@ -1,7 +1,6 @@
 //! The files below a source's `path`, in a commit or in a local folder. A commit is read from
 //! git's objects, with no checkout, so no symlink in it is ever followed on disk.
 
-use std::hash::{DefaultHasher, Hash, Hasher};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, bail, ensure};
@@ -217,10 +216,4 @@ pub async fn check_out(commit: &Commit, folder: &Path) -> anyhow::Result<Vec<Pat
         }
         Ok(removed)
     })
-}
-
-pub fn digest(value: impl Hash) -> String {
-    let mut hasher = DefaultHasher::new();
-    value.hash(&mut hasher);
-    format!("{:016x}", hasher.finish())
 }

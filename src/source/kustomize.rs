@@ -8,6 +8,7 @@ use tokio::task::block_in_place;
 use super::manifest::Manifests;
 use super::render::{KUSTOMIZATION_FILES, Workspace, values_at};
 use crate::MIB;
+use crate::file::read_text;
 use crate::problem::Place;
 use crate::yaml::{self, Node};
 
@@ -44,7 +45,7 @@ const PLUGIN_REFERENCES: &[&str] =
 
 /// What a kustomization and its bases refer to.
 #[derive(Default)]
-struct Reach {
+struct Footprint {
     visited: HashSet<PathBuf>,
     /// A file outside its kustomization's own folder, as Flux allows.
     leaves_folder: bool,
@@ -53,8 +54,8 @@ struct Reach {
 }
 
 pub async fn render(workspace: &Workspace<'_>) -> anyhow::Result<Manifests> {
-    let mut reach = Reach::default();
-    block_in_place(|| reach.follow(workspace))?;
+    let mut footprint = Footprint::default();
+    block_in_place(|| footprint.follow(workspace))?;
 
     // Building through a wrapper makes kustomize say which file each object came from.
     let wrapper = workspace.scratch.path().join("wrapper");
@@ -75,7 +76,7 @@ pub async fn render(workspace: &Workspace<'_>) -> anyhow::Result<Manifests> {
         kustomize.envs([("HTTP_PROXY", NO_NETWORK), ("HTTPS_PROXY", NO_NETWORK), ("NO_PROXY", "localhost")]);
     }
     kustomize.arg("build").arg(&wrapper);
-    if reach.leaves_folder && !reach.has_blind_spots {
+    if footprint.leaves_folder && !footprint.has_blind_spots {
         kustomize.arg("--load-restrictor=LoadRestrictionsNone");
     }
     let output = workspace.run(&mut kustomize).await?;
@@ -102,7 +103,7 @@ fn take_origin(object: &mut Node) -> Option<String> {
     origin.get("path").or(origin.get("configuredIn"))?.spelling()
 }
 
-impl Reach {
+impl Footprint {
     fn follow(&mut self, workspace: &Workspace<'_>) -> anyhow::Result<()> {
         let mut pending = vec![workspace.folder.clone()];
         while let Some(folder) = pending.pop() {
@@ -163,7 +164,7 @@ fn is_url(reference: &str) -> bool {
 
 /// A plugin's config is a file, or stands inline.
 fn plugin_names_url(reference: &str, file: &Path) -> bool {
-    let (text, mut names_url) = (yaml::read_file(file, &"".into(), 4 * MIB), false);
+    let (text, mut names_url) = (read_text(file, &"".into(), 4 * MIB), false);
     // kustomize reports a config that it cannot read.
     let _ = yaml::documents(text.as_deref().unwrap_or(reference), &"".into(), |document| {
         for config in document.into_objects() {

@@ -6,13 +6,14 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, anyhow};
 
 use super::cache::Cache;
-use super::files::{Tree, digest};
+use super::files::Tree;
 use super::git::{Repositories, Repository};
 use super::helm;
 use super::plain::PlainFiles;
 use super::render::Renderer;
 use crate::config::{Origin, SourceConfig};
 use crate::declared::{Contents, SkipReason, Skipped};
+use crate::hash::digest;
 use crate::kubernetes::Catalog;
 use crate::problem::Place;
 

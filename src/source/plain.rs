@@ -5,12 +5,14 @@ use std::sync::Arc;
 
 use anyhow::{bail, ensure};
 
-use super::files::{File, MAX_MANIFESTS, Tree, digest};
+use super::files::{File, MAX_MANIFESTS, Tree};
 use super::manifest::Manifests;
 use super::render::Renderer;
 use crate::MIB;
 use crate::config::Origin;
 use crate::declared::{Contents, SkipReason};
+use crate::file::{decode, too_large};
+use crate::hash::digest;
 use crate::problem::{Place, Problem};
 use crate::yaml;
 
@@ -27,7 +29,7 @@ impl PlainFiles {
         let (wanted, oversized): (Vec<_>, Vec<_>) =
             wanted.into_iter().partition(|file| file.size <= MAX_FILE_SIZE as u64);
         let size: u64 = wanted.iter().map(|file| file.size).sum();
-        ensure!(size <= MAX_MANIFESTS as u64, too_large());
+        ensure!(size <= MAX_MANIFESTS as u64, too_large_together());
 
         let names: HashSet<_> = wanted.iter().map(|file| &file.name).collect();
         self.0.retain(|name, _| names.contains(name));
@@ -45,17 +47,18 @@ impl PlainFiles {
             if weight <= MAX_MANIFESTS && !is_known(self, file, &version) {
                 let parsed = parse(file, bytes, origin);
                 weight += weight_of(&parsed);
+                self.0.remove(&file.name);
                 self.0.insert(file.name.clone(), (version, parsed));
             }
         })
         .await?;
         if self.0.values().map(|(_, parsed)| weight_of(parsed)).sum::<usize>() > MAX_MANIFESTS {
             self.0.clear();
-            bail!(too_large());
+            bail!(too_large_together());
         }
 
         let broken =
-            oversized.iter().map(|file| yaml::too_large(&file.name.as_str().into(), MAX_FILE_SIZE)).collect();
+            oversized.iter().map(|file| too_large(&file.name.as_str().into(), MAX_FILE_SIZE)).collect();
         let mut contents = Contents { skipped: passed_over.skipped, broken, ..Contents::default() };
         for (_, parsed) in wanted.iter().filter_map(|file| self.0.get(&file.name)) {
             match parsed {
@@ -70,7 +73,7 @@ impl PlainFiles {
     }
 }
 
-fn too_large() -> String {
+fn too_large_together() -> String {
     format!("the manifests are larger than the limit of {} MiB in all", MAX_MANIFESTS / MIB)
 }
 
@@ -110,9 +113,9 @@ fn parse(file: &File, bytes: Option<&[u8]>, origin: &Origin) -> Result<Manifests
         return Ok(manifests);
     };
     if bytes.len() > MAX_FILE_SIZE {
-        return Err(yaml::too_large(&name, MAX_FILE_SIZE));
+        return Err(too_large(&name, MAX_FILE_SIZE));
     }
-    let text = yaml::decode(bytes, &name);
+    let text = decode(bytes, &name);
     // Some other tool's file need not even be YAML.
     let mentions_type = |text: &str| text.contains("apiVersion") && text.contains("kind");
     if !text.as_deref().map_or_else(|_| mentions_type(&String::from_utf8_lossy(bytes)), mentions_type) {

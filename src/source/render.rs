@@ -14,6 +14,7 @@ use super::{Cluster, complaint, helm, kustomize, program};
 use crate::MIB;
 use crate::config::Origin;
 use crate::declared::SkipReason;
+use crate::file::read_text;
 use crate::problem::Place;
 use crate::yaml::{self, Node};
 
@@ -103,7 +104,7 @@ impl Workspace<'_> {
 
     pub fn read_yaml(&self, path: &Path) -> anyhow::Result<Node> {
         let name = self.name(path);
-        Ok(yaml::document(&yaml::read_file(path, &name, 4 * MIB)?, &name)?)
+        Ok(yaml::document(&read_text(path, &name, 4 * MIB)?, &name)?)
     }
 
     /// A command with a home of its own, so that it finds no plugin or repository of the user's.
@@ -136,7 +137,7 @@ impl Workspace<'_> {
                     .fold(complaint.to_owned(), |text, it| text.replace(&format!("{}/", it.display()), ""));
                 complaint::retell(&relative, |template| {
                     let path = self.resolve(&self.folder, template.split_once('/')?.1)?;
-                    yaml::read_file(&path, &template.into(), 4 * MIB).ok()
+                    read_text(&path, &template.into(), 4 * MIB).ok()
                 })
             }),
         });

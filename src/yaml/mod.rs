@@ -2,9 +2,6 @@
 
 mod node;
 
-use std::fs::File;
-use std::io::Read;
-use std::path::Path;
 use std::sync::Arc;
 
 use serde_json::value::RawValue;
@@ -22,35 +19,6 @@ const MAX_NODES: usize = 1_000_000;
 const MAX_ALIAS_EXPANSION: usize = 1_000_000;
 const MAX_ALIAS_BYTES: usize = 32 * MIB;
 const TOO_MANY_ALIASES: &str = "aliases expand past the limit of 1,000,000 nodes or 32 MiB";
-
-pub fn read_file(path: &Path, name: &Arc<str>, limit: usize) -> Result<String, Problem> {
-    decode(&read_bytes(path, name, limit)?, name)
-}
-
-pub fn read_bytes(path: &Path, name: &Arc<str>, limit: usize) -> Result<Vec<u8>, Problem> {
-    let place = Place::new(name, 0);
-    let mut bytes = Vec::new();
-    let file = File::open(path).map_err(|error| place.problem(error))?;
-    file.take(limit as u64 + 1).read_to_end(&mut bytes).map_err(|error| place.problem(error))?;
-    if bytes.len() > limit {
-        return Err(too_large(name, limit));
-    }
-    Ok(bytes)
-}
-
-pub fn too_large(name: &Arc<str>, limit: usize) -> Problem {
-    Place::new(name, 0).problem(format_args!("larger than the limit of {} MiB", limit / MIB))
-}
-
-/// UTF-8, or UTF-16 with a byte order mark: what kubectl accepts.
-pub fn decode(bytes: &[u8], name: &Arc<str>) -> Result<String, Problem> {
-    let (text, _, malformed) = encoding_rs::UTF_8.decode(bytes);
-    if malformed {
-        let line = text.lines().zip(1..).find(|(line, _)| line.contains(char::REPLACEMENT_CHARACTER));
-        return Err(Place::new(name, line.map_or(0, |(_, number)| number)).problem("not UTF-8 text"));
-    }
-    Ok(text.into_owned())
-}
 
 /// Hands each document of `text` to `each` as it is read, so that a long file is never one tree.
 pub fn documents(text: &str, name: &Arc<str>, each: impl FnMut(Node)) -> Result<(), Problem> {

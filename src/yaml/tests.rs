@@ -84,18 +84,6 @@ fn a_member_has_the_line_of_its_key() {
 }
 
 #[test]
-fn byte_order_marks_are_understood() {
-    let utf16: Vec<u8> = "\u{feff}a: é".encode_utf16().flat_map(u16::to_le_bytes).collect();
-    for bytes in ["\u{feff}a: é".as_bytes(), &utf16] {
-        assert_eq!(decode(bytes, &"a.yaml".into()).unwrap(), "a: é");
-    }
-    assert_eq!(
-        decode(b"a: 1\nb: \xe9", &"a.yaml".into()).unwrap_err().to_string(),
-        "a.yaml:2: not UTF-8 text"
-    );
-}
-
-#[test]
 fn errors_name_the_line_and_never_a_value() {
     for value in [
         "*hunter2",
