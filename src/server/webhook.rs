@@ -7,6 +7,9 @@ use hyper::body::Incoming;
 use hyper::header::{ALLOW, CONTENT_TYPE, HeaderValue};
 use hyper::http::request::Parts;
 use hyper::{Method, Request, StatusCode};
+use tokio::runtime::Handle;
+use tokio::sync::Semaphore;
+use tokio::task::block_in_place;
 
 use super::body::{self, BODY_TIMEOUT, MAX_BODY, MAX_IN_FLIGHT, Unread};
 use super::listener::Handler;
@@ -18,10 +21,15 @@ const JSON: &str = "application/json";
 /// The API server's default, for a request that names none.
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(10);
 const MAX_PATIENCE: Duration = Duration::from_secs(5);
+/// Past this size, judging can take long enough for other reviews to notice.
+const LARGE_BODY: usize = MIB;
+/// The trees of one review can take 100 MiB.
+const LARGE_AT_ONCE: usize = 4;
 
 pub struct Reviews {
     gate: Gate,
     bytes_in_flight: AtomicUsize,
+    large_turns: Semaphore,
 }
 
 /// The status, the `reason` label of the metric, and the words.
@@ -44,7 +52,7 @@ impl Handler for Reviews {
 
 impl Reviews {
     pub fn new(gate: Gate) -> Self {
-        Self { gate, bytes_in_flight: AtomicUsize::new(0) }
+        Self { gate, bytes_in_flight: AtomicUsize::new(0), large_turns: Semaphore::new(LARGE_AT_ONCE) }
     }
 
     async fn review(&self, head: &Parts, incoming: &mut Incoming) -> Result<Reply, Refusal> {
@@ -52,15 +60,15 @@ impl Reviews {
         let body = body::read(incoming, &self.bytes_in_flight).await?;
         let text = std::str::from_utf8(&body.bytes)
             .map_err(|_| Refusal(StatusCode::BAD_REQUEST, "malformed", "the body is not UTF-8".into()))?;
-        match self.gate.review(webhook, text, patience(head.uri.query())).await {
-            Ok(response) => Ok(reply(StatusCode::OK, JSON, response)),
-            Err(error @ Unanswered::Malformed(_)) => {
-                Err(Refusal(StatusCode::BAD_REQUEST, "malformed", error.to_string()))
-            }
-            Err(error @ Unanswered::Internal) => {
-                Err(Refusal(StatusCode::INTERNAL_SERVER_ERROR, "internal", error.to_string()))
-            }
-        }
+        let review = self.gate.review(webhook, text, patience(head.uri.query()));
+        let response = if text.len() > LARGE_BODY { self.aside(review).await } else { review.await };
+        Ok(reply(StatusCode::OK, JSON, response?))
+    }
+
+    /// Runs a large review in its turn, and hands this thread's other work to another thread meanwhile.
+    async fn aside<T>(&self, review: impl Future<Output = T>) -> T {
+        let _turn = self.large_turns.acquire().await;
+        block_in_place(|| Handle::current().block_on(review))
     }
 }
 
@@ -88,6 +96,15 @@ fn patience(query: Option<&str>) -> Duration {
         query.into_iter().flat_map(|query| query.split('&')).find_map(|pair| pair.strip_prefix("timeout="));
     (timeout.and_then(|text| humantime::parse_duration(text).ok()).unwrap_or(DEFAULT_TIMEOUT) / 2)
         .min(MAX_PATIENCE)
+}
+
+impl From<Unanswered> for Refusal {
+    fn from(error: Unanswered) -> Self {
+        match error {
+            Unanswered::Malformed(_) => Self(StatusCode::BAD_REQUEST, "malformed", error.to_string()),
+            Unanswered::Internal => Self(StatusCode::INTERNAL_SERVER_ERROR, "internal", error.to_string()),
+        }
+    }
 }
 
 impl From<Unread> for Refusal {
