@@ -18,7 +18,7 @@ use super::selection::Selection;
 use crate::json::Json;
 
 const MAX_LENGTH: usize = 1024;
-/// Some 20 ms of work, and enough for `..` over the largest CRDs.
+/// A tenth of a second at most, and enough for `..` over the largest CRDs.
 const MAX_STEPS: u32 = 200_000;
 
 type Data = JustLut<Val>;
@@ -60,6 +60,8 @@ pub struct Selected {
 }
 
 impl Jq {
+    pub const OUT_OF_STEPS: &str = "it takes more than the limit of 200,000 steps";
+
     pub fn compile(text: &str) -> Result<Self, Fault> {
         if text.len() > MAX_LENGTH {
             return Err(Fault::new(format!("is longer than the limit of {MAX_LENGTH} bytes"), "split it up"));
@@ -103,7 +105,7 @@ impl Jq {
                 Err(Ok(error)) if is_about_absence(&error.to_string()) => {}
                 Err(Ok(_)) => selected.failure = Some("a value has the wrong type for it"),
                 Err(Err(_)) => {
-                    selected.failure = Some("it takes more than the limit of 200,000 steps");
+                    selected.failure = Some(Jq::OUT_OF_STEPS);
                     break;
                 }
             }

@@ -1,7 +1,7 @@
 //! Checks a rule's pointers, jq expressions and managers against the objects that it selects.
 
 use super::Subject;
-use crate::ignore::{Advice, JqInput, Matcher, PathRule, Rule, Segment, mend};
+use crate::ignore::{Advice, Jq, JqInput, Matcher, PathRule, Rule, Segment, mend};
 use crate::json::{Item, Json, Path, Step};
 use crate::kubernetes::identities::is_interactive;
 use crate::pattern::Pattern;
@@ -35,8 +35,7 @@ fn check_path(rule: &Rule, path: &PathRule, objects: &[(Subject<'_>, Json<'_>)])
             Matcher::Pointer(pointer) => pointer.select(tree),
             Matcher::Jq(jq) => {
                 let selected = jq.select(&JqInput::new(tree, entry.object.is_secret()), tree);
-                failure = failure
-                    .or(selected.failure.map(|why| format!("fails on {}: {why}", kind.title(&entry.object))));
+                failure = failure.or(selected.failure.map(|why| (kind.title(&entry.object), why)));
                 selected.paths
             }
         };
@@ -48,8 +47,12 @@ fn check_path(rule: &Rule, path: &PathRule, objects: &[(Subject<'_>, Json<'_>)])
             );
         }
     }
-    if let Some(failure) = failure.filter(|_| !is_declared) {
-        return warn(&failure, "if it goes through a list, add `[]`, as in `.containers[].image`");
+    if let Some((object, why)) = failure.filter(|_| !is_declared) {
+        let mend = match why {
+            Jq::OUT_OF_STEPS => "make it go through fewer values",
+            _ => "if it goes through a list, add `[]`, as in `.containers[].image`",
+        };
+        return warn(&format!("fails on {object}: {why}"), mend);
     }
     if let (Matcher::Pointer(pointer), false) = (&path.matcher, is_declared) {
         let trees = objects.iter().map(|(_, tree)| tree).chain(objects.is_empty().then_some(&Json::Null));

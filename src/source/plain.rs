@@ -47,7 +47,6 @@ impl PlainFiles {
             if weight <= MAX_MANIFESTS && !is_known(self, file, &version) {
                 let parsed = parse(file, bytes, origin);
                 weight += weight_of(&parsed);
-                self.0.remove(&file.name);
                 self.0.insert(file.name.clone(), (version, parsed));
             }
         })
