@@ -70,14 +70,22 @@ pub fn memory() {
         synced(&server, &first)
     );
     let report = |when: &str| {
+        // The last snapshot is freed just after the log line.
+        std::thread::sleep(std::time::Duration::from_secs(1));
         println!("| {when} | {:.0} | {:.0} |", mebibytes(&server, "VmRSS"), mebibytes(&server, "VmHWM"))
     };
     report("the first load");
-    for reload in 1..=200 {
+    for reload in 1..=100 {
+        synced(&server, &commit(&project, reload..reload + 1, 10, reload));
+        if [1, 100].contains(&reload) {
+            report(&format!("{reload} commits of one file each"));
+        }
+    }
+    for reload in 101..=300 {
         let start = reload % 100 * 50;
         synced(&server, &commit(&project, start..start + 50, 10, reload));
         if reload % 50 == 0 {
-            report(&format!("{reload} commits of 500 objects each"));
+            report(&format!("{} more, of 50 files each", reload - 100));
         }
     }
     synced(&server, &commit(&project, 0..FILES, 10, 999));

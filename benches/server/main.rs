@@ -2,6 +2,7 @@
 
 mod cluster;
 mod floor;
+mod limits;
 mod load;
 mod loading;
 mod reviews;
@@ -22,12 +23,13 @@ fn main() {
         return floor::serve(address, folder.as_ref());
     }
     let recorded = LazyLock::new(reviews::Recorded::new);
-    let parts: [(&str, &dyn Fn()); 6] = [
+    let parts: [(&str, &dyn Fn()); 7] = [
         ("reviews", &|| reviews::against_floor(&recorded)),
         ("scaling", &|| reviews::scaling(&recorded)),
         ("growth", &reviews::growth),
         ("memory", &loading::memory),
         ("reload", &loading::one_file_changed),
+        ("limits", &limits::under_a_cap),
         ("cluster", &cluster::through_the_api_server),
     ];
     for (name, part) in

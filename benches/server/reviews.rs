@@ -59,6 +59,9 @@ pub fn scaling(recorded: &Recorded) {
     let with_objects =
         |count: usize| Project::new("", &[("web.yaml", WEB), ("others.yaml", &deployments(1..count, 0))]);
     let rule = |number: usize| match (number % 20, number % 2) {
+        (10, _) => {
+            json!({"kind": "Deployment", "jqPathExpressions": [format!(".spec.template.spec.containers[].env[] | select(.name == \"V{number}\")")]})
+        }
         (0, _) => {
             json!({"group": "apps", "kind": "Deployment", "jsonPointers": [format!("/metadata/annotations/note-{number}")]})
         }
@@ -70,7 +73,7 @@ pub fn scaling(recorded: &Recorded) {
         }
     };
     let rules: Value = (0..200).map(rule).collect();
-    let projects = [with_objects(50), with_objects(50_000), with_objects(50), with_objects(50)];
+    let projects = [50, 50_000, 50, 50].map(with_objects);
     projects[2].configure(&format!("ignoreDifferences: {rules}"));
     let jq = json!({"kind": "Deployment", "jqPathExpressions": [".spec.template.spec.containers[] | select(.name == \"proxy\") | .image"]});
     projects[3].configure(&format!("ignoreDifferences: [{jq}]"));
@@ -80,8 +83,8 @@ pub fn scaling(recorded: &Recorded) {
         compare(&[
             work(&name("50 objects, no rules"), &few, review, verdict),
             work(&name("50,000 objects"), &many, review, verdict),
-            work(&name("200 rules, 10 for this kind"), &ruled, review, verdict),
-            work(&name("One jq rule for this kind"), &with_jq, review, verdict),
+            work(&name("200 rules, 20 for this kind"), &ruled, review, verdict),
+            work(&name("One jq rule for this field"), &with_jq, review, verdict),
         ]);
     }
 }

@@ -7,6 +7,7 @@ mod cli;
 mod defaults;
 mod http;
 mod install;
+mod limits;
 mod monitoring;
 mod rules;
 mod scan;

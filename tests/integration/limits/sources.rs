@@ -1,48 +1,76 @@
-//! What is too large or too slow is refused in words that name the limit.
+//! Repositories that are past a limit. The benchmark loads them too, under a cap.
 
 use std::process::Command;
 
-use super::support::*;
-use crate::support::{Project, assert_has, run};
+use crate::support::{Project, WEB, run};
 
 const MIB: u64 = 1 << 20;
 
-#[test]
-fn manifests_are_limited_one_by_one_and_together() {
-    let project = Project::new("", &[]);
-    configure(&project, "", "path: repo");
-    let sparse = |name: &str, size| {
-        std::fs::File::create(project.repo.path.join(name)).unwrap().set_len(size).unwrap()
-    };
-    sparse("large.yaml", 64 * MIB + 1);
-    assert_has(&load_error(&project), &["large.yaml: larger than the limit of 64 MiB"]);
-    (0..5).for_each(|number| sparse(&format!("{number}.yaml"), 60 * MIB));
-    assert_has(&load_error(&project), &["the manifests are larger than the limit of 256 MiB in all"]);
+/// The words that must refuse it, and what makes it.
+pub type Excess = (&'static str, fn(&Project));
+
+pub const FILES: [Excess; 5] = [
+    ("0.yaml: larger than the limit of 64 MiB", |project| sparse_files(project, 1, 64 * MIB + 1)),
+    ("the manifests are larger than the limit of 256 MiB in all", |project| {
+        sparse_files(project, 5, 60 * MIB)
+    }),
+    ("nested deeper than the limit of 100 levels", |project| {
+        manifest(project, &format!("deep: {}{}", "[".repeat(100_000), "]".repeat(100_000)))
+    }),
+    ("a document is larger than the limit of 1,000,000 nodes", |project| {
+        manifest(project, &format!("dense:\n{}", "- 0\n".repeat(1_000_000)))
+    }),
+    ("aliases expand past the limit", |project| {
+        let levels = (1..10).map(|it| format!("l{it}: &l{it} [{}]\n", format!("*l{},", it - 1).repeat(10)));
+        manifest(project, &format!("l0: &l0 {}\n{}", "x".repeat(10_000), levels.collect::<String>()))
+    }),
+];
+
+pub const COMMITS: [Excess; 2] = [
+    ("the commit is larger than the limit of 1024 MiB", |project| {
+        copies(project, &"x".repeat(MIB as usize), 3)
+    }),
+    ("more files than the limit of 200000", |project| copies(project, "", 5)),
+];
+
+pub const RENDERS: [Excess; 2] = [
+    ("helm did not finish within 500ms", |project| {
+        let endless =
+            format!("{{{{ $all := until 10000 }}}}{}{}", "{{ range $all }}".repeat(3), "{{ end }}".repeat(3));
+        project.write("repo/templates/a.yaml", &endless);
+        chart(project, "renderTimeout: 500ms");
+    }),
+    ("helm printed more than the limit of 64 MiB", |project| {
+        // helm passes crds/ on without parsing it, which keeps this quick.
+        for number in 0..17 {
+            project.write(&format!("repo/crds/{number}.yaml"), &"#".repeat(4 * MIB as usize));
+        }
+        chart(project, "");
+    }),
+];
+
+fn read_folder(project: &Project, keys: &str) {
+    project.write("config.yaml", &format!("sources: [{{name: platform, path: repo, {keys}}}]"));
 }
 
-#[test]
-fn aliases_and_nesting_are_limited() {
-    let bomb: String =
-        (1..10).map(|it| format!("l{it}: &l{it} [{}]\n", format!("*l{},", it - 1).repeat(10))).collect();
-    let project = Project::new(
-        "",
-        &[
-            ("bomb.yaml", &(config_map("a", &format!("&l0 {}", "x".repeat(10_000))) + &bomb)),
-            ("deep.yaml", &config_map("b", &format!("{}{}", "[".repeat(200), "]".repeat(200)))),
-        ],
-    );
-    assert_has(
-        &load_error(&project),
-        &[
-            "bomb.yaml:",
-            "aliases expand past the limit",
-            "deep.yaml:5: nested deeper than the limit of 100 levels",
-        ],
-    );
+fn sparse_files(project: &Project, count: usize, size: u64) {
+    for number in 0..count {
+        std::fs::File::create(project.path(&format!("repo/{number}.yaml"))).unwrap().set_len(size).unwrap();
+    }
+    read_folder(project, "");
 }
 
-/// Commits `10^levels` copies of a file, which cost git next to nothing, beside a kustomization.
-fn commit_copies(project: &Project, content: &str, levels: u32) {
+fn manifest(project: &Project, ending: &str) {
+    project.repo.commit(&[("web.yaml", &format!("{WEB}{ending}"))]);
+}
+
+fn chart(project: &Project, keys: &str) {
+    project.write("repo/Chart.yaml", "apiVersion: v2\nname: shop\nversion: 1.0.0\n");
+    read_folder(project, keys);
+}
+
+/// Commits `3 * 10^levels` copies of a file, which cost git next to nothing, beside a kustomization.
+fn copies(project: &Project, content: &str, levels: u32) {
     let git = |args: &[&str], input: &str| {
         run(Command::new("git").args(args).current_dir(&project.repo.path), input).ok().trim().to_owned()
     };
@@ -59,29 +87,4 @@ fn commit_copies(project: &Project, content: &str, levels: u32) {
     );
     let commit = project.repo.git(&["commit-tree", "-m", "Copy", &tree]);
     project.repo.git(&["update-ref", "refs/heads/main", &commit]);
-}
-
-#[test]
-fn a_commit_is_limited_in_size_and_files() {
-    let project = Project::new("", &[]);
-    commit_copies(&project, &"x".repeat(MIB as usize), 3);
-    assert_has(&load_error(&project), &["the commit is larger than the limit of 1024 MiB"]);
-    commit_copies(&project, "", 5);
-    assert_has(&load_error(&project), &["more files than the limit of 200000"]);
-}
-
-#[test]
-fn a_render_is_limited_in_time_and_output() {
-    let endless = "{{ $all := until 10000 }}{{ range $all }}{{ range $all }}{{ range $all }}{{ end }}{{ end }}{{ end }}";
-    let project = Project::new("", &[("Chart.yaml", CHART), ("templates/a.yaml", endless)]);
-    configure(&project, "", "repoURL: repo, renderTimeout: 500ms");
-    assert_has(&load_error(&project), &["helm did not finish within 500ms"]);
-
-    // helm passes crds/ on without parsing it, which keeps this quick.
-    project.write("repo/templates/a.yaml", "");
-    for number in 0..17 {
-        project.write(&format!("repo/crds/{number}.yaml"), &"#".repeat(4 * MIB as usize));
-    }
-    configure(&project, "", "path: repo");
-    assert_has(&load_error(&project), &["helm printed more than the limit of 64 MiB"]);
 }

@@ -6,7 +6,6 @@ mod faults;
 mod helm;
 mod kustomize;
 mod lag;
-mod limits;
 mod plain;
 mod reload;
 mod remotes;

@@ -97,6 +97,19 @@ pub fn eventually(what: &str, mut holds: impl FnMut() -> bool) {
     }
 }
 
+/// Runs `load` before `scenario`, over and over while it lasts, and after it.
+pub fn beside(load: impl Fn(), scenario: impl FnOnce() + Send) {
+    load();
+    std::thread::scope(|scope| {
+        let scenario = scope.spawn(scenario);
+        while !scenario.is_finished() {
+            load();
+            std::thread::sleep(Duration::from_millis(10));
+        }
+    });
+    load();
+}
+
 #[track_caller]
 pub fn assert_has(text: &str, parts: &[&str]) {
     for part in parts {

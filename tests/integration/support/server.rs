@@ -1,3 +1,4 @@
+use std::io::Read;
 use std::net::{SocketAddr, TcpStream};
 use std::path::Path;
 use std::process::Command;
@@ -13,7 +14,7 @@ use tempfile::NamedTempFile;
 use ureq::Agent;
 use ureq::tls::{Certificate, RootCerts, TlsConfig};
 
-use super::{Daemon, crypto, eventually};
+use super::{Daemon, WEB, crypto, eventually, review};
 
 /// A running `driftgate serve`, which must log as JSON. Its log is printed if the test fails.
 pub struct Server {
@@ -84,6 +85,13 @@ impl Server {
     #[track_caller]
     pub fn allows(&self, review: &Value) -> bool {
         self.post("/mutate", review)["allowed"] == true
+    }
+
+    /// For a server in reject mode that declares [`WEB`].
+    #[track_caller]
+    pub fn assert_guards_web(&self) {
+        assert!(self.allows(&review::create(WEB)));
+        assert!(!self.allows(&review::delete(WEB)));
     }
 
     /// The message of a review that must be rejected.
@@ -164,6 +172,19 @@ impl Drop for Server {
             );
         }
     }
+}
+
+/// The start of a review with a body of this length, for [`Server::connect`].
+pub fn head(length: usize) -> String {
+    format!(
+        "POST /mutate HTTP/1.1\r\nHost: x\r\nContent-Type: application/json\r\nContent-Length: {length}\r\n\r\n"
+    )
+}
+
+pub fn status_line(stream: &mut impl Read) -> String {
+    let mut start = [0; 12];
+    stream.read_exact(&mut start).unwrap();
+    String::from_utf8_lossy(&start).into()
 }
 
 pub fn agent(authority: Option<&[u8]>) -> Agent {

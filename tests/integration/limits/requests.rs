@@ -1,0 +1,138 @@
+//! Clients that go past a limit, each checking that it is refused. The benchmark runs them too,
+//! under a cap.
+
+use std::io::{Read, Write};
+use std::net::TcpStream;
+
+use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
+use serde_json::json;
+
+use crate::support::server::{head, status_line};
+use crate::support::{Project, Server, WEB, eventually, review};
+
+const MIB: usize = 1 << 20;
+
+/// Rejects drift from [`WEB`], and has a rule for `/spec/paused` that would run for ages.
+pub fn project() -> Project {
+    let endless = format!(".spec.paused | {}", ["(., ., ., .)"; 30].join(" | ")) + " | empty";
+    let rules = json!([{"jqPathExpressions": [endless]}]);
+    Project::new(&format!("mode: reject\nignoreDifferences: {rules}"), &[("web.yaml", WEB)])
+}
+
+/// An update that puts `member` beside `replicas`, in the new object or in both.
+fn update_with(member: &str, objects: usize) -> String {
+    review::update(WEB, WEB).to_string().replacen(
+        r#""replicas":3"#,
+        &format!(r#""replicas":3,{member}"#),
+        objects,
+    )
+}
+
+fn refused(server: &Server, reason: &str) -> f64 {
+    server.metric("refused_requests_total", &[("reason", reason)]).unwrap_or(0.0)
+}
+
+pub fn large_bodies(server: &Server) {
+    let (status, text) = server.post_text("/mutate", &" ".repeat(16 * MIB + 1));
+    assert_eq!((status, text.as_str()), (413, "the body is larger than the limit of 16 MiB\n"));
+
+    let mut announced = server.connect();
+    announced.write_all(head(1 << 40).as_bytes()).unwrap();
+    assert_eq!(status_line(&mut announced), "HTTP/1.1 413");
+
+    let mut endless = std::io::repeat(b' ').take(17 * MIB as u64);
+    let chunked = server.agent.post(server.url("/mutate")).content_type("application/json");
+    assert_eq!(chunked.send(ureq::SendBody::from_reader(&mut endless)).unwrap().status(), 413);
+}
+
+pub fn large_headers(server: &Server) {
+    for (size, answer) in [(63 * 1024, "HTTP/1.1 404"), (64 * 1024, "HTTP/1.1 431")] {
+        let mut stream = server.connect();
+        stream
+            .write_all(format!("GET / HTTP/1.1\r\nPadding: {}\r\n\r\n", "x".repeat(size)).as_bytes())
+            .unwrap();
+        assert_eq!(status_line(&mut stream), answer);
+    }
+}
+
+pub fn deep_nesting(server: &Server) {
+    let deep = format!(r#""deep":{}{}"#, "[".repeat(1_000_000), "]".repeat(1_000_000));
+    assert_eq!(server.post_text("/mutate", &update_with(&deep, 1)).0, 400);
+}
+
+/// Tiny maps take the most memory for their text.
+fn dense(bytes: usize) -> String {
+    format!(r#""dense":[{}0]"#, r#"{"a":0},"#.repeat(bytes / 8))
+}
+
+pub fn many_values(server: &Server) {
+    assert_eq!(server.post_text("/mutate", &update_with(&dense(15 * MIB), 1)).0, 400);
+}
+
+/// Updates of the densest object that Kubernetes takes, all at once. Each is rejected, and so is
+/// held while git is read again.
+pub fn densest_objects<const COUNT: usize>(server: &Server) {
+    let body = update_with(&dense(3 * MIB), 2).replacen("1.4.0", "hotfix", 1);
+    std::thread::scope(|scope| {
+        for _ in 0..COUNT {
+            scope.spawn(|| assert!(server.post_text("/mutate", &body).1.contains(r#""allowed":false"#)));
+        }
+    });
+}
+
+pub fn bytes_in_flight(server: &Server) {
+    let unfinished = head(16 * MIB) + &" ".repeat(15 * MIB);
+    let mut streams = [(); 6].map(|()| server.connect());
+    streams.iter_mut().for_each(|stream| drop(stream.write_all(unfinished.as_bytes())));
+    eventually("one is turned away", || refused(server, "overloaded") > 0.0);
+}
+
+pub fn slow_handshakes(server: &Server) {
+    let mut silent: Vec<_> = (0..400).map(|_| TcpStream::connect(server.address).unwrap()).collect();
+    assert_eq!(silent[0].read(&mut [0]).unwrap(), 0);
+    eventually("all are cut off", || refused(server, "handshake") == 400.0);
+}
+
+pub fn slow_bodies(server: &Server) {
+    let mut slow: Vec<_> = (0..200).map(|_| server.connect()).collect();
+    slow.iter_mut().for_each(|stream| stream.write_all((head(100) + "{").as_bytes()).unwrap());
+    slow.iter_mut().for_each(|stream| assert_eq!(status_line(stream), "HTTP/1.1 408"));
+}
+
+/// A server inherits this, so it must come first.
+pub fn allow_many_files() {
+    let maximum = getrlimit(Resource::Nofile).maximum;
+    setrlimit(Resource::Nofile, Rlimit { current: maximum.or(Some(10_000)), maximum }).unwrap();
+}
+
+pub fn idle_connections(server: &Server) {
+    let mut idle = Vec::new();
+    eventually("one is turned away", || {
+        let streams = (0..100).map(|_| server.connect());
+        idle.extend(streams.filter_map(|mut it| it.conn.complete_io(&mut it.sock).ok().map(|_| it)));
+        refused(server, "connections") > 0.0
+    });
+    assert!((2000..=2048).contains(&idle.len()), "{} were accepted", idle.len());
+    // Those that were accepted are still served.
+    let (body, mut last) = (review::create(WEB).to_string(), idle.pop().unwrap());
+    last.write_all((head(body.len()) + &body).as_bytes()).unwrap();
+    assert_eq!(status_line(&mut last), "HTTP/1.1 200");
+    drop(idle);
+    eventually("there is room again", || {
+        let mut stream = server.connect();
+        stream.conn.complete_io(&mut stream.sock).is_ok()
+    });
+}
+
+pub fn endless_jq(server: &Server) {
+    assert!(
+        server.post_text("/mutate", &update_with(r#""paused":true"#, 1)).1.contains(r#""allowed":false"#)
+    );
+    assert_eq!(server.metric("rule_errors_total", &[]), Some(1.0));
+}
+
+pub fn long_message(server: &Server) {
+    let members: Vec<_> = (0..1000).map(|number| format!(r#""{number:k>1000}":"{number:v>1000}""#)).collect();
+    let (_, answer) = server.post_text("/mutate", &update_with(&members.join(","), 1));
+    assert!(answer.contains("and 990 more fields") && answer.len() < 12_000, "{answer}");
+}
