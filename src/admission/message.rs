@@ -15,17 +15,18 @@ const MAX_FIELDS_IN_WARNING: usize = 4;
 const MAX_LINE: usize = 560;
 
 pub fn rejection(request: &Request<'_>, decision: &Decision<'_>, drift: &Drift<'_>) -> String {
-    let mut text = headline(drift);
+    let mut text = String::with_capacity(1024) + &headline(drift);
     for line in details(drift, MAX_FIELDS_IN_REJECTION) {
         text.extend(["\n  ", &line]);
     }
-    text += &format!("\nRequested by {}. ", user(request));
-    text += &match &drift.offence {
-        Offence::Fields(fields) => {
-            format!("Change it in git, or add an ignore rule: {}", shorten(fields.rule.clone(), 2 * MAX_LINE))
-        }
-        _ => "Remove it from git first.".into(),
-    };
+    text.extend(["\nRequested by ", &user(request), ". "]);
+    match &drift.offence {
+        Offence::Fields(fields) => text.extend([
+            "Change it in git, or add an ignore rule: ",
+            &shorten(fields.rule.clone(), 2 * MAX_LINE),
+        ]),
+        _ => text += "Remove it from git first.",
+    }
     if let Some(since) = decision.state.status(&drift.entry.source).age().filter(|_| decision.may_lag) {
         text += &format!(
             "\nThis snapshot of git is {} old and could not be refreshed: if you have just pushed, try again.",

@@ -70,7 +70,12 @@ pub fn write(
         warnings: message::warnings(decision),
         audit_annotations: audit_annotations(decision),
     };
-    serde_json::to_vec(&Review { api_version: API_VERSION, kind: "AdmissionReview", response })
+    let mut body = Vec::with_capacity(2048);
+    serde_json::to_writer(
+        &mut body,
+        &Review { api_version: API_VERSION, kind: "AdmissionReview", response },
+    )?;
+    Ok(body)
 }
 
 /// Brings the drift annotation to the value it must have, whatever the client sent.

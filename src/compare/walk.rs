@@ -5,7 +5,7 @@ use std::cmp::Ordering;
 
 use super::scalar::{is_unset, same_value};
 use super::{Change, Compare, Comparison, Difference, Unknowable};
-use crate::json::{Json, Member, Path, Step};
+use crate::json::{Json, Member, Path, Step, key_order};
 use crate::kubernetes::{Facts, Site};
 
 pub struct Walk<'a> {
@@ -192,7 +192,7 @@ fn merge<'a>(left: &'a [Member<'a>], right: &'a [Member<'a>]) -> impl Iterator<I
     let (mut left, mut right) = (left.iter().peekable(), right.iter().peekable());
     std::iter::from_fn(move || {
         let order = match (left.peek(), right.peek()) {
-            (Some(one), Some(other)) => one.0.cmp(&other.0),
+            (Some(one), Some(other)) => key_order(&one.0, &other.0),
             (Some(_), None) => Ordering::Less,
             (None, _) => Ordering::Greater,
         };

@@ -1,5 +1,7 @@
 //! Writes the narrowest rule that ignores given paths of one object.
 
+use std::borrow::Cow;
+
 use super::Pointer;
 use crate::declared::Declared;
 use crate::json::{Item, Path, Step, is_identifier, quoted};
@@ -16,61 +18,69 @@ pub fn narrowest_rule<'p>(
             Some(pointer) => (&mut pointers, pointer),
             None => (&mut expressions, jq(path)),
         };
-        let text = scalar(&text);
+        let text = scalar(&text).into_owned();
         if !list.contains(&text) {
             list.push(text);
         }
     }
     if pointers.is_empty() && expressions.is_empty() {
-        pointers.push(scalar("*"));
+        pointers.push(scalar("*").into_owned());
     }
-    let mut rule = format!("{{group: {}, kind: {}", scalar(&object.group), scalar(&object.kind));
+    let mut rule = String::with_capacity(256);
+    rule.extend(["{group: ", &scalar(&object.group), ", kind: ", &scalar(&object.kind)]);
     if namespaced {
-        rule += &format!(", namespace: {}", scalar(&object.namespace));
+        rule.extend([", namespace: ", &scalar(&object.namespace)]);
     }
-    rule += &format!(", name: {}", scalar(&object.name));
+    rule.extend([", name: ", &scalar(&object.name)]);
     for (key, list) in [("jsonPointers", pointers), ("jqPathExpressions", expressions)] {
         if !list.is_empty() {
-            rule += &format!(", {key}: [{}]", list.join(", "));
+            rule.extend([", ", key, ": [", &list.join(", "), "]"]);
         }
     }
     rule + "}"
 }
 
 /// A pointer serves unless an entry is better known by its key, or a key holds a wildcard.
-fn pointer(path: &Path<'_>) -> Option<String> {
-    let segment = |step: &Step<'_>| match step {
-        Step::Key(key) => (!key.contains('*')).then(|| (*key).to_owned()),
+fn pointer<'a>(path: &Path<'a>) -> Option<String> {
+    let segment = |step: &Step<'a>| match step {
+        Step::Key(key) => (!key.contains('*')).then(|| Cow::from(*key)),
         Step::Item(item) => {
             let stays_put = item.git.zip(item.live).is_none_or(|(git, live)| git == live);
             (item.keys.is_empty() && stays_put)
-                .then(|| item.git.or(item.live).unwrap_or_default().to_string())
+                .then(|| item.git.or(item.live).unwrap_or_default().to_string().into())
         }
     };
     path.0.iter().map(segment).collect::<Option<Vec<_>>>().map(Pointer::spell)
 }
 
 fn jq(path: &Path<'_>) -> String {
-    let (mut stages, mut stage) = (Vec::new(), String::new());
+    let (mut text, mut after_select) = (String::with_capacity(128), false);
     for step in &path.0 {
-        let dot = if stage.is_empty() { "." } else { "" };
+        // A stage of the pipe begins with a dot.
+        let lead = if after_select {
+            " | ."
+        } else if text.is_empty() {
+            "."
+        } else {
+            ""
+        };
+        after_select = false;
         match step {
-            Step::Key(key) if is_identifier(key) => stage += &format!(".{key}"),
-            Step::Key(key) => stage += &format!("{dot}[{}]", quoted(key)),
+            Step::Key(key) if is_identifier(key) => text.extend([lead.trim_end_matches('.'), ".", key]),
+            Step::Key(key) => text.extend([lead, "[", &quoted(key), "]"]),
             Step::Item(item) if item.identity().next().is_none() => {
                 let mut indexes: Vec<_> =
                     item.git.into_iter().chain(item.live).map(|it| it.to_string()).collect();
                 indexes.dedup();
-                stage += &format!("{dot}[{}]", indexes.join(", "));
+                text.extend([lead, "[", &indexes.join(", "), "]"]);
             }
             Step::Item(item) => {
-                stages.push(format!("{}{dot}[]", std::mem::take(&mut stage)));
-                stages.push(format!("select({})", condition(item)));
+                text.extend([lead, "[] | select(", &condition(item), ")"]);
+                after_select = true;
             }
         }
     }
-    stages.extend(Some(stage).filter(|stage| !stage.is_empty()));
-    stages.join(" | ")
+    text
 }
 
 fn condition(item: &Item<'_>) -> String {
@@ -83,15 +93,17 @@ fn condition(item: &Item<'_>) -> String {
 }
 
 /// `text` as YAML that reads back as the same string.
-fn scalar(text: &str) -> String {
+fn scalar(text: &str) -> Cow<'_, str> {
     let is_word = text.starts_with(|first: char| first.is_ascii_alphabetic() || first == '/')
         && text.chars().all(|it| it.is_ascii_alphanumeric() || "-_./~".contains(it))
         && !["y", "n", "yes", "no", "on", "off", "true", "false", "null"]
             .iter()
             .any(|it| it.eq_ignore_ascii_case(text));
     match text {
-        _ if is_word => text.to_owned(),
-        _ if text.is_empty() || text.contains(|it: char| it.is_control() || it == '\'') => quoted(text),
-        _ => format!("'{text}'"),
+        _ if is_word => text.into(),
+        _ if text.is_empty() || text.contains(|it: char| it.is_control() || it == '\'') => {
+            quoted(text).into()
+        }
+        _ => ["'", text, "'"].concat().into(),
     }
 }

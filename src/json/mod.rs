@@ -7,6 +7,7 @@ mod path;
 mod skim;
 
 use std::borrow::Cow;
+use std::cmp::Ordering;
 use std::fmt;
 
 use serde::{Serialize, Serializer};
@@ -33,7 +34,7 @@ pub type Member<'a> = (Cow<'a, str>, Json<'a>);
 impl<'a> Json<'a> {
     pub fn get(&self, key: &str) -> Option<&Self> {
         let members = self.members();
-        let found = members.binary_search_by(|(name, _)| name.as_ref().cmp(key)).ok()?;
+        let found = members.binary_search_by(|(name, _)| key_order(name, key)).ok()?;
         Some(&members[found].1)
     }
 
@@ -119,7 +120,7 @@ impl<'a> Json<'a> {
             Self::Map(members) => members,
             _ => Vec::new(),
         };
-        let index = members.binary_search_by(|(name, _)| name.as_ref().cmp(key)).unwrap_or_else(|index| {
+        let index = members.binary_search_by(|(name, _)| key_order(name, key)).unwrap_or_else(|index| {
             members.insert(index, (Cow::Borrowed(*key), Self::Null));
             index
         });
@@ -171,6 +172,11 @@ impl fmt::Display for Json<'_> {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         formatter.write_str(&serde_json::to_string(self).map_err(|_| fmt::Error)?)
     }
+}
+
+/// The order of any strings. Most keys part at their first byte, which saves a call to `memcmp`.
+pub fn key_order(one: &str, other: &str) -> Ordering {
+    one.bytes().next().cmp(&other.bytes().next()).then_with(|| one.cmp(other))
 }
 
 /// `text` as a JSON string, which is also how jq, CEL and YAML spell it.

@@ -8,7 +8,7 @@ use serde::de::{
 };
 use serde_json::de::StrRead;
 
-use super::{Json, LAST_APPLIED, Member, Object, Skimmed};
+use super::{Json, LAST_APPLIED, Member, Object, Skimmed, key_order};
 
 /// A tree takes far more memory than dense text, so the size of a body alone does not bound it.
 const MAX_VALUES: usize = 1_000_000;
@@ -156,10 +156,10 @@ impl<'a> Visitor<'a> for Reader<'_, 'a> {
             progress.members.push((key, value));
         }
         let mut members = progress.members.split_off(start);
-        if !members.is_sorted_by(|left, right| left.0 < right.0) {
+        if !members.is_sorted_by(|left, right| key_order(&left.0, &right.0).is_lt()) {
             // Of a repeated key the last one counts, as in Go.
             members.reverse();
-            members.sort_by(|left, right| left.0.cmp(&right.0));
+            members.sort_by(|left, right| key_order(&left.0, &right.0));
             members.dedup_by(|left, right| left.0 == right.0);
         }
         Ok(Json::Map(members))
