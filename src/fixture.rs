@@ -12,7 +12,7 @@ use crate::problem::Problem;
 use crate::source::Manifests;
 use crate::verdict::review::Request;
 use crate::verdict::scan::{Scanned, Scanner};
-use crate::verdict::{Offence, judge};
+use crate::verdict::{Offence, Verdict, judge};
 use crate::yaml;
 
 pub fn load(text: &str) -> Result<Config, Problem> {
@@ -61,6 +61,10 @@ pub fn offences(snapshot: &Snapshot, review: &Value) -> Vec<String> {
     let body = review.to_string();
     let verdict =
         judge(snapshot, &Request::parse(&body, &|_| false).unwrap(), &|source| source.config.mode).unwrap();
+    offences_in(verdict)
+}
+
+pub fn offences_in(verdict: Option<Verdict<'_>>) -> Vec<String> {
     match verdict.and_then(|verdict| verdict.drift).map(|drift| drift.offence) {
         None => Vec::new(),
         Some(Offence::Fields(fields)) => fields.findings.into_iter().map(|finding| finding.path).collect(),

@@ -3,6 +3,7 @@
 use std::sync::{Arc, LazyLock};
 use std::time::Duration;
 
+use serde::de::IgnoredAny;
 use serde_json::{Value, json};
 
 use crate::admission::{Gate, Unanswered, Webhook};
@@ -10,23 +11,25 @@ use crate::config::Config;
 use crate::declared::Snapshot;
 use crate::fixture;
 use crate::ignore::import::import;
-use crate::ignore::{Filter, Pointer, mend};
-use crate::json::{Json, Path, Step};
+use crate::ignore::{Filter, Jq, JqInput, Pointer, Segment, mend};
+use crate::json::{Item, Json, Path, Step};
 use crate::kubernetes::units::{duration, quantity};
 use crate::source::{Cache, Store, supervise};
 use crate::telemetry::Metrics;
-use crate::verdict::annotation;
+use crate::verdict::review::Request;
+use crate::verdict::{annotation, judge};
 
 const WEB: &str = include_str!("../examples/manifests/web.yaml");
 
 pub type Target = fn(&str);
 
-pub const TARGETS: [(&str, Target); 7] = [
+pub const TARGETS: [(&str, Target); 8] = [
     ("pointers", pointers),
     ("units", units),
     ("managed-fields", managed_fields),
     ("annotation", annotation),
     ("imported-rules", imported_rules),
+    ("jq", jq),
     ("comparison", comparison),
     ("review", review),
 ];
@@ -88,6 +91,17 @@ fn imported_rules(text: &str) {
     set.rules.iter().for_each(|rule| drop(filter.near_miss(rule, &path, &[])));
 }
 
+fn jq(text: &str) {
+    let Ok(jq) = Jq::compile(text) else { return };
+    let tree = SNAPSHOT.kinds[0].entries[0].object.tree();
+    for path in jq.select(&JqInput::new(&tree, false), &tree).paths {
+        let steps = path
+            .iter()
+            .map(|it| if let Segment::Key(key) = it { Step::Key(key) } else { Step::Item(Item::ANY) });
+        assert!(!jq.stem.parts_from(&steps.collect::<Vec<_>>()), "{path:?}");
+    }
+}
+
 /// Three YAML documents: the body of an object in git, in the cluster, and in a request.
 fn comparison(text: &str) {
     for (api_version, kind) in [("apps/v1", "Deployment"), ("example.com/v1", "Custom")] {
@@ -132,12 +146,21 @@ fn review(body: &str) {
     });
     for gate in &GATES.1 {
         match GATES.0.block_on(gate.review(Webhook::Mutate, body, Duration::ZERO)) {
-            Ok(response) => assert!(
-                serde_json::from_slice::<Value>(&response).unwrap()["response"]["allowed"].is_boolean()
-            ),
+            Ok(response) => {
+                let response: Value = serde_json::from_slice(&response).unwrap();
+                assert!(response["response"]["allowed"].is_boolean());
+                serde_json::from_str::<IgnoredAny>(body).expect("only JSON is answered");
+            }
             Err(error) => assert!(matches!(error, Unanswered::Malformed(_))),
         }
     }
+    // Whether the objects are read at once or skimmed first changes no verdict.
+    let [read, skimmed] = [true, false].map(|needs_trees| {
+        let request = Request::parse(body, &|_| needs_trees).ok()?;
+        let verdict = judge(&SNAPSHOT, &request, &|source| source.config.mode).ok()?;
+        Some(fixture::offences_in(verdict))
+    });
+    assert!(read.is_none() || read == skimmed, "{read:?} {skimmed:?}");
 }
 
 /// The seeds, which include every input that has ever failed.
