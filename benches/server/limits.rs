@@ -9,7 +9,7 @@ use std::cell::Cell;
 use std::process::Command;
 use std::time::Instant;
 
-use crate::load::{cpu_seconds, memory};
+use crate::load::memory;
 use crate::support::{Project, Server, WEB, beside, eventually, review};
 
 /// The chart's memory limit, and 20 s of CPU. git and helm inherit both.
@@ -38,14 +38,12 @@ fn start_capped(project: &Project) -> Server {
 }
 
 fn report(what: &str, server: &Server, began: Instant, slowest_other: &str) {
-    let (seconds, cpu, peak) = (began.elapsed().as_secs_f64(), cpu_seconds(server), memory(server, "VmHWM"));
-    println!("| {what} | {seconds:.2} | {cpu:.2} | {peak:.0} | {slowest_other} |");
+    let (seconds, peak) = (began.elapsed().as_secs_f64(), memory(server, "VmHWM"));
+    println!("| {what} | {seconds:.2} | {peak:.0} | {slowest_other} |");
 }
 
 pub fn under_a_cap() {
-    println!(
-        "| Input | Seconds | CPU seconds | Peak MiB | Slowest other review, ms |\n|---|--:|--:|--:|--:|"
-    );
+    println!("| Input | Seconds | Peak MiB | Slowest other review, ms |\n|---|--:|--:|--:|");
     requests::allow_many_files();
     for (what, client) in CLIENTS {
         let project = requests::project();

@@ -77,7 +77,7 @@ pub fn memory() {
     report("the first load");
     for reload in 1..=100 {
         synced(&server, &commit(&project, reload..reload + 1, 10, reload));
-        if [1, 100].contains(&reload) {
+        if reload % 50 == 0 {
             report(&format!("{reload} commits of one file each"));
         }
     }
