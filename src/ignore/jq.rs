@@ -18,7 +18,7 @@ use super::selection::Selection;
 use crate::json::Json;
 
 const MAX_LENGTH: usize = 1024;
-/// A tenth of a second at most, and enough for `..` over the largest CRDs.
+/// About a tenth of a second, and enough for `..` over the largest CRDs.
 const MAX_STEPS: u32 = 200_000;
 
 type Data = JustLut<Val>;
