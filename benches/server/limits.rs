@@ -23,7 +23,7 @@ const CLIENTS: [Client; 11] = [
     ("1,000,000 levels", requests::deep_nesting),
     ("4,000,000 values", requests::many_values),
     ("Ten of the densest updates at once", requests::densest_objects::<10>),
-    ("Six unfinished bodies of 15 MiB", requests::bytes_in_flight),
+    ("Five unfinished bodies of 15 MiB", requests::bytes_in_flight),
     ("400 silent handshakes", requests::slow_handshakes),
     ("200 stalled bodies", requests::slow_bodies),
     ("Idle connections past 2,048", requests::idle_connections),

@@ -17,6 +17,10 @@ fn guarded() -> (Project, Server) {
 fn what_is_not_a_review_gets_a_4xx_and_the_server_goes_on() {
     let (_project, server) = guarded();
     let sound = review::update(WEB, WEB).to_string();
+    let with_replicas =
+        |value: String| sound.replacen(r#""replicas":3"#, &format!(r#""replicas":{value}"#), 1);
+    let deep = with_replicas("[".repeat(100_000) + &"]".repeat(100_000));
+    let dense = with_replicas(format!("[{}0]", "0,".repeat(1_000_000)));
     let without_old = sound.replace("oldObject", "other");
     for body in [
         "",
@@ -28,6 +32,8 @@ fn what_is_not_a_review_gets_a_4xx_and_the_server_goes_on() {
         &sound.replace("admission.k8s.io/v1", "v2"),
         &sound.replace(r#""replicas":3"#, r#""replicas":3,"#).replace("web", "undeclared"),
         &format!("{sound} x"),
+        &deep,
+        &dense,
         &without_old,
     ] {
         let (status, text) = server.post_text("/validate", body);
@@ -50,7 +56,7 @@ fn what_is_not_a_review_gets_a_4xx_and_the_server_goes_on() {
         200
     );
     assert_eq!((server.probe("/healthz").0, server.probe("/other").0), (200, 404));
-    assert_eq!(server.metric("refused_requests_total", &[("reason", "malformed")]), Some(10.0));
+    assert_eq!(server.metric("refused_requests_total", &[("reason", "malformed")]), Some(12.0));
     server.assert_guards_web();
 }
 
@@ -74,6 +80,7 @@ fn a_certificate_is_replaced_without_a_restart_and_a_broken_one_is_not_taken() {
         eventually("the broken file is noticed", || {
             !server.logged("reloading the certificate failed; retrying").is_empty()
         });
+        rejects_after_a_new_handshake();
         for name in ["tls/tls.key", "tls/tls.crt"] {
             project.write(name, &read(&other, name));
         }

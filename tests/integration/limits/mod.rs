@@ -71,6 +71,21 @@ fn manifests_are_limited_in_size_nesting_and_aliases() {
 }
 
 #[test]
+fn a_refusal_for_nesting_or_aliases_names_the_place() {
+    let deep = format!("{WEB}deep: {}{}", "[".repeat(200), "]".repeat(200));
+    let project =
+        Project::new("", &[("deep.yaml", &deep), ("bomb.yaml", &format!("{WEB}{}", sources::alias_bomb()))]);
+    assert_has(
+        &project.diff(WEB, &[]).exits(2).stderr,
+        &[
+            "bomb.yaml:",
+            "aliases expand past the limit",
+            "deep.yaml:19: nested deeper than the limit of 100 levels",
+        ],
+    );
+}
+
+#[test]
 fn a_commit_is_limited_in_size_and_files() {
     assert_refused(&sources::COMMITS);
 }

@@ -32,6 +32,13 @@ fn refused(server: &Server, reason: &str) -> f64 {
     server.metric("refused_requests_total", &[("reason", reason)]).unwrap_or(0.0)
 }
 
+/// Writes at once, as the handshake's time runs from connecting. A refusal may cut the write short.
+fn begin(server: &Server, text: &str) -> impl Read + use<> {
+    let mut stream = server.connect();
+    let _ = stream.write_all(text.as_bytes());
+    stream
+}
+
 pub fn large_bodies(server: &Server) {
     let (status, text) = server.post_text("/mutate", &" ".repeat(16 * MIB + 1));
     assert_eq!((status, text.as_str()), (413, "the body is larger than the limit of 16 MiB\n"));
@@ -60,7 +67,7 @@ pub fn deep_nesting(server: &Server) {
     assert_eq!(server.post_text("/mutate", &update_with(&deep, 1)).0, 400);
 }
 
-/// Tiny maps take the most memory for their text.
+/// Tiny maps take many times the memory of their text.
 fn dense(bytes: usize) -> String {
     format!(r#""dense":[{}0]"#, r#"{"a":0},"#.repeat(bytes / 8))
 }
@@ -82,9 +89,9 @@ pub fn densest_objects<const COUNT: usize>(server: &Server) {
 
 pub fn bytes_in_flight(server: &Server) {
     let unfinished = head(16 * MIB) + &" ".repeat(15 * MIB);
-    let mut streams = [(); 6].map(|()| server.connect());
-    streams.iter_mut().for_each(|stream| drop(stream.write_all(unfinished.as_bytes())));
+    let _streams = [(); 5].map(|()| begin(server, &unfinished));
     eventually("one is turned away", || refused(server, "overloaded") > 0.0);
+    server.assert_guards_web();
 }
 
 pub fn slow_handshakes(server: &Server) {
@@ -94,8 +101,7 @@ pub fn slow_handshakes(server: &Server) {
 }
 
 pub fn slow_bodies(server: &Server) {
-    let mut slow: Vec<_> = (0..200).map(|_| server.connect()).collect();
-    slow.iter_mut().for_each(|stream| stream.write_all((head(100) + "{").as_bytes()).unwrap());
+    let mut slow: Vec<_> = (0..200).map(|_| begin(server, &(head(100) + "{"))).collect();
     slow.iter_mut().for_each(|stream| assert_eq!(status_line(stream), "HTTP/1.1 408"));
 }
 

@@ -20,10 +20,7 @@ pub const FILES: [Excess; 5] = [
     ("a document is larger than the limit of 1,000,000 nodes", |project| {
         manifest(project, &format!("dense:\n{}", "- 0\n".repeat(1_000_000)))
     }),
-    ("aliases expand past the limit", |project| {
-        let levels = (1..10).map(|it| format!("l{it}: &l{it} [{}]\n", format!("*l{},", it - 1).repeat(10)));
-        manifest(project, &format!("l0: &l0 {}\n{}", "x".repeat(10_000), levels.collect::<String>()))
-    }),
+    ("aliases expand past the limit", |project| manifest(project, &alias_bomb())),
 ];
 
 pub const COMMITS: [Excess; 2] = [
@@ -48,6 +45,11 @@ pub const RENDERS: [Excess; 2] = [
         chart(project, "");
     }),
 ];
+
+pub fn alias_bomb() -> String {
+    let levels = (1..10).map(|it| format!("l{it}: &l{it} [{}]\n", format!("*l{},", it - 1).repeat(10)));
+    format!("l0: &l0 {}\n{}", "x".repeat(10_000), levels.collect::<String>())
+}
 
 fn read_folder(project: &Project, keys: &str) {
     project.write("config.yaml", &format!("sources: [{{name: platform, path: repo, {keys}}}]"));
