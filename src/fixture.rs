@@ -7,7 +7,8 @@ use serde_json::{Value, json};
 
 use crate::config::Config;
 use crate::declared::{Contents, Snapshot, Source};
-use crate::json::Object;
+use crate::ignore::{Jq, JqInput, Segment};
+use crate::json::{Item, Json, Object, Step};
 use crate::problem::Problem;
 use crate::source::Manifests;
 use crate::verdict::review::Request;
@@ -71,6 +72,19 @@ pub fn offences_in(verdict: Option<Verdict<'_>>) -> Vec<String> {
         Some(Offence::Deleted) => vec!["deleted".into()],
         Some(Offence::HolderDeleted { holder, more }) => vec![format!("{holder} and {more} more")],
     }
+}
+
+/// How many paths the jq in `text` selects, after checking that its stem parts from none of them.
+pub fn select_within_stem(text: &str, tree: &Json<'_>) -> usize {
+    let Ok(jq) = Jq::compile(text) else { return 0 };
+    let paths = jq.select(&JqInput::new(tree, false), tree).paths;
+    for path in &paths {
+        let steps = path
+            .iter()
+            .map(|it| if let Segment::Key(key) = it { Step::Key(key) } else { Step::Item(Item::ANY) });
+        assert!(!jq.stem.parts_from(&steps.collect::<Vec<_>>()), "{text} selects {path:?}");
+    }
+    paths.len()
 }
 
 /// An explaining scan of `live`, which must be declared.

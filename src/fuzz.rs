@@ -11,8 +11,8 @@ use crate::config::Config;
 use crate::declared::Snapshot;
 use crate::fixture;
 use crate::ignore::import::import;
-use crate::ignore::{Filter, Jq, JqInput, Pointer, Segment, mend};
-use crate::json::{Item, Json, Path, Step};
+use crate::ignore::{Filter, Pointer, mend};
+use crate::json::{Json, Path, Step};
 use crate::kubernetes::units::{duration, quantity};
 use crate::source::{Cache, Store, supervise};
 use crate::telemetry::Metrics;
@@ -92,14 +92,7 @@ fn imported_rules(text: &str) {
 }
 
 fn jq(text: &str) {
-    let Ok(jq) = Jq::compile(text) else { return };
-    let tree = SNAPSHOT.kinds[0].entries[0].object.tree();
-    for path in jq.select(&JqInput::new(&tree, false), &tree).paths {
-        let steps = path
-            .iter()
-            .map(|it| if let Segment::Key(key) = it { Step::Key(key) } else { Step::Item(Item::ANY) });
-        assert!(!jq.stem.parts_from(&steps.collect::<Vec<_>>()), "{path:?}");
-    }
+    fixture::select_within_stem(text, &SNAPSHOT.kinds[0].entries[0].object.tree());
 }
 
 /// Three YAML documents: the body of an object in git, in the cluster, and in a request.

@@ -14,7 +14,7 @@ pub struct Stem {
     fit: Fit,
 }
 
-#[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
 enum Fit {
     /// The expression is no more than these steps.
     #[default]
@@ -78,7 +78,8 @@ impl Stem {
 
 #[cfg(test)]
 mod tests {
-    use crate::ignore::{Jq, JqInput, Segment};
+    use crate::fixture::select_within_stem;
+    use crate::ignore::Jq;
     use crate::json::{Item, Json, Step};
 
     const ENTRY: Step<'_> = Step::Item(Item::ANY);
@@ -130,18 +131,10 @@ mod tests {
         ];
         let tree =
             Json::parse(r#"{"a":{"a":[{"b":1},{"a":2}],"b":{"a":3}},"b":[{"a":{"b":4}},[5]]}"#).unwrap();
-        let (input, mut random, mut checked) = (JqInput::new(&tree, false), fastrand::Rng::with_seed(7), 0);
+        let (mut random, mut checked) = (fastrand::Rng::with_seed(7), 0);
         for _ in 0..300 {
             let text = [(); 3].map(|()| STAGES[random.usize(..STAGES.len())]).join(" | ");
-            let Ok(jq) = Jq::compile(&text) else { continue };
-            for path in jq.select(&input, &tree).paths {
-                let steps: Vec<_> = path
-                    .iter()
-                    .map(|it| if let Segment::Key(key) = it { Step::Key(key) } else { ENTRY })
-                    .collect();
-                assert!(!jq.stem.parts_from(&steps), "{text} selects {path:?}");
-                checked += 1;
-            }
+            checked += select_within_stem(&text, &tree);
         }
         assert!(checked > 200, "{checked}");
     }

@@ -2,7 +2,7 @@
 
 use std::io::{Read, Write};
 use std::net::TcpStream;
-use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
+use std::sync::atomic::{AtomicUsize, Ordering};
 
 use crate::support::server::head;
 use crate::support::{Project, Server, WEB, assert_has, beside, eventually, review};
@@ -96,21 +96,18 @@ fn sigterm_turns_unready_and_loses_no_request() {
         .trusting(&project.path("tls/ca.crt"))
         .ready();
 
-    let (answered, stop) = (AtomicUsize::new(0), AtomicBool::new(false));
-    std::thread::scope(|scope| {
-        scope.spawn(|| {
-            while !stop.load(Ordering::Relaxed) {
-                server.assert_guards_web();
-                answered.fetch_add(1, Ordering::Relaxed);
-            }
-        });
+    let answered = AtomicUsize::new(0);
+    let load = || {
+        server.assert_guards_web();
+        answered.fetch_add(1, Ordering::Relaxed);
+    };
+    beside(load, || {
         eventually("there is load", || answered.load(Ordering::Relaxed) > 10);
         server.terminate();
         eventually("it is unready", || server.probe("/readyz").0 == 503);
         // As endpoints do, the load goes on for a moment.
         let before = answered.load(Ordering::Relaxed);
         eventually("it serves while draining", || answered.load(Ordering::Relaxed) > before + 3);
-        stop.store(true, Ordering::Relaxed);
     });
 
     let body = review::delete(WEB).to_string();
