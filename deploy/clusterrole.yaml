@@ -20,6 +20,34 @@ rules:
   - apiGroups: [events.k8s.io]
     resources: [events]
     verbs: [create]
+  # Discovery follows changes to these.
+  - apiGroups: [apiextensions.k8s.io, apiregistration.k8s.io]
+    resources: [customresourcedefinitions, apiservices]
+    verbs: [watch]
+  # Owners, and the settings that hold Argo CD's ignore rules.
+  - apiGroups: [argoproj.io]
+    resources: [applications]
+    verbs: [get, list, watch]
+  - apiGroups: [""]
+    resources: [configmaps]
+    resourceNames: [argocd-cm]
+    verbs: [watch]
+  # Owners, and the sources that name their repositories.
+  - apiGroups:
+      - fluxcd.controlplane.io
+      - helm.toolkit.fluxcd.io
+      - kustomize.toolkit.fluxcd.io
+      - source.toolkit.fluxcd.io
+    resources:
+      - buckets
+      - fluxinstances
+      - gitrepositories
+      - helmreleases
+      - helmrepositories
+      - kustomizations
+      - ocirepositories
+      - resourcesets
+    verbs: [get, list, watch]
   # Scans. In the core group, "*" would take in secrets, pods/exec and nodes/proxy.
   - apiGroups: [""]
     resources:

@@ -10,7 +10,7 @@ metadata:
     app.kubernetes.io/version: "0.1.0"
 data:
   config.yaml: |
+    appliers:
+    - argocd
+    - flux
     mode: annotate
-    sources:
-    - name: main
-      repoURL: https://example.com/platform.git

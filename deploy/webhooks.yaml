@@ -7,6 +7,8 @@ metadata:
     app.kubernetes.io/name: driftgate
     app.kubernetes.io/instance: "driftgate"
     app.kubernetes.io/version: "0.1.0"
+  annotations:
+    admissions.enforcer/disabled: "true"
 webhooks:
   - name: guard.driftgate.dev
     failurePolicy: Ignore
@@ -61,6 +63,8 @@ metadata:
     app.kubernetes.io/name: driftgate
     app.kubernetes.io/instance: "driftgate"
     app.kubernetes.io/version: "0.1.0"
+  annotations:
+    admissions.enforcer/disabled: "true"
 webhooks:
   - name: guard.driftgate.dev
     failurePolicy: Ignore

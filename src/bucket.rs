@@ -5,31 +5,35 @@ use std::time::{Duration, Instant};
 pub struct Bucket {
     burst: u32,
     refill: Duration,
-    /// When it would be full again if nothing more were taken.
-    full_at: Instant,
+    /// When it would be full again if nothing more were taken. Absent until something is.
+    full_at: Option<Instant>,
 }
 
 impl Bucket {
     pub fn new(burst: u32, refill: Duration) -> Self {
-        Self { burst, refill, full_at: Instant::now() }
+        Self { burst, refill, full_at: None }
     }
 
     pub fn take(&mut self, now: Instant) -> bool {
-        let full_at = self.full_at.max(now) + self.refill;
+        let full_at = self.full_at.map_or(now, |at| at.max(now)) + self.refill;
         let granted = full_at <= now + self.refill * self.burst;
         if granted {
-            self.full_at = full_at;
+            self.full_at = Some(full_at);
         }
         granted
     }
 
+    pub fn is_full(&self, now: Instant) -> bool {
+        self.full_at <= Some(now)
+    }
+
     /// Takes back what trickled in during `pause`.
     pub fn hold_back(&mut self, pause: Duration) {
-        self.full_at += pause;
+        self.full_at = self.full_at.map(|at| at + pause);
     }
 
     pub fn give_back(&mut self) {
-        self.full_at = self.full_at.checked_sub(self.refill).unwrap_or(self.full_at);
+        self.full_at = self.full_at.and_then(|at| at.checked_sub(self.refill));
     }
 }
 

@@ -1,25 +1,26 @@
 //! Configs, snapshots and requests made from text, for unit tests and fuzzing.
 
 use std::collections::HashSet;
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
 
 use serde_json::{Value, json};
 
-use crate::config::Config;
-use crate::declared::{Contents, Snapshot, Source};
-use crate::ignore::{Jq, JqInput, Segment};
+use crate::config::{Config, SourceConfig};
+use crate::declared::{Owners, Snapshot, Source};
+use crate::ignore::{Jq, Segment};
 use crate::json::{Item, Json, Object, Step};
-use crate::problem::Problem;
-use crate::source::Manifests;
+use crate::render::Manifests;
+use crate::sync::read_config;
+use crate::text::Problem;
 use crate::verdict::review::Request;
 use crate::verdict::scan::{Scanned, Scanner};
-use crate::verdict::{Offence, Verdict, judge};
+use crate::verdict::{Context, Offence, Verdict, judge};
 use crate::yaml;
 
 pub fn load(text: &str) -> Result<Config, Problem> {
     let folder = tempfile::tempdir().unwrap();
     std::fs::write(folder.path().join("config.yaml"), text).unwrap();
-    Config::load(&folder.path().join("config.yaml"))
+    read_config(Some(&folder.path().join("config.yaml")))
 }
 
 /// One source, for namespace `shop`.
@@ -27,15 +28,26 @@ pub fn config(settings: &str) -> Arc<Config> {
     load(&format!("{settings}\nsources: [{{name: main, path: ., namespace: shop}}]")).unwrap().into()
 }
 
+pub fn source(config: &Arc<SourceConfig>, text: &str) -> Result<Source, Problem> {
+    let (file, mut manifests) = ("git.yaml".into(), Manifests::default());
+    yaml::documents(text, &file, |node| manifests.add(node, &file, &config.origin))?;
+    Ok(Source::loaded(config.clone(), "3f2a91c", manifests.objects))
+}
+
 pub fn snapshot(config: &Arc<Config>, text: &str) -> Result<Snapshot, Problem> {
-    let (source, file, mut manifests) = (config.sources[0].clone(), "git.yaml".into(), Manifests::default());
-    yaml::documents(text, &file, |node| manifests.add(node, &file, &source.origin))?;
-    let contents = Contents { revision: "3f2a91c".into(), objects: manifests.objects, ..Contents::default() };
-    Ok(Snapshot::new(
-        config.clone(),
-        vec![Arc::new(Source { config: source, contents: Some(contents.into()) })],
-        None,
-    ))
+    Ok(Snapshot::new(config.clone(), vec![Arc::new(source(&config.sources[0], text)?)], None))
+}
+
+pub fn context(snapshot: &Snapshot) -> Context<'_> {
+    static NONE: LazyLock<Owners> = LazyLock::new(Owners::default);
+    Context {
+        snapshot,
+        owners: &NONE,
+        now: jiff::Timestamp::now(),
+        parent: None,
+        staleness: &|_| None,
+        only_light_work: false,
+    }
 }
 
 pub fn value(text: &str) -> Result<Value, Problem> {
@@ -60,12 +72,11 @@ pub fn review(user: &str, old: Option<&Value>, new: Option<&Value>) -> Value {
 /// The paths that a review is faulted for.
 pub fn offences(snapshot: &Snapshot, review: &Value) -> Vec<String> {
     let body = review.to_string();
-    let verdict =
-        judge(snapshot, &Request::parse(&body, &|_| false).unwrap(), &|source| source.config.mode).unwrap();
+    let verdict = judge(&context(snapshot), &Request::parse(&body, &|_| false).unwrap()).unwrap();
     offences_in(verdict)
 }
 
-pub fn offences_in(verdict: Option<Verdict<'_>>) -> Vec<String> {
+pub fn offences_in(verdict: Option<Verdict>) -> Vec<String> {
     match verdict.and_then(|verdict| verdict.drift).map(|drift| drift.offence) {
         None => Vec::new(),
         Some(Offence::Fields(fields)) => fields.findings.into_iter().map(|finding| finding.path).collect(),
@@ -77,7 +88,7 @@ pub fn offences_in(verdict: Option<Verdict<'_>>) -> Vec<String> {
 /// How many paths the jq in `text` selects, after checking that its stem parts from none of them.
 pub fn select_within_stem(text: &str, tree: &Json<'_>) -> usize {
     let Ok(jq) = Jq::compile(text) else { return 0 };
-    let paths = jq.select(&JqInput::new(tree, false), tree).paths;
+    let paths = jq.paths(tree, false).0;
     for path in &paths {
         let steps = path
             .iter()
@@ -94,5 +105,8 @@ pub fn scan(snapshot: &Snapshot, live: &Value) -> Scanned {
     let kind = snapshot.kind(live.api().0, live.tree.text_at(&["kind"]).unwrap()).unwrap();
     let autoscaled: HashSet<_> = snapshot.scale_targets().cloned().collect();
     let scanner = Scanner { config: &snapshot.config, autoscaled: &autoscaled, explain: true };
-    scanner.scan(kind, kind.find("", live.metadata("name").unwrap()), &live).unwrap().1
+    scanner
+        .scan(&snapshot.declarations(kind, kind.find("", live.metadata("name").unwrap())), &live)
+        .unwrap()
+        .1
 }

@@ -6,24 +6,25 @@ use std::time::Duration;
 use serde::de::IgnoredAny;
 use serde_json::{Value, json};
 
-use crate::admission::{Gate, Unanswered, Webhook};
+use crate::admission::{Gate, Journal, Unanswered, Webhook};
 use crate::config::Config;
-use crate::declared::Snapshot;
+use crate::declared::{OwnerSource, Owners, Snapshot, annotation};
+use crate::fetch::Cache;
 use crate::fixture;
 use crate::ignore::import::import;
-use crate::ignore::{Filter, Pointer, mend};
+use crate::ignore::{Filter, JqSteps, Pointer, fix};
 use crate::json::{Json, Path, Step};
 use crate::kubernetes::units::{duration, quantity};
-use crate::source::{Cache, Store, supervise};
+use crate::sync::{Store, read_config, supervise};
 use crate::telemetry::Metrics;
+use crate::verdict::judge;
 use crate::verdict::review::Request;
-use crate::verdict::{annotation, judge};
 
 const WEB: &str = include_str!("../examples/manifests/web.yaml");
 
 pub type Target = fn(&str);
 
-pub const TARGETS: [(&str, Target); 8] = [
+pub const TARGETS: [(&str, Target); 9] = [
     ("pointers", pointers),
     ("units", units),
     ("managed-fields", managed_fields),
@@ -32,10 +33,12 @@ pub const TARGETS: [(&str, Target); 8] = [
     ("jq", jq),
     ("comparison", comparison),
     ("review", review),
+    ("owner", owner),
 ];
 
-static CONFIG: LazyLock<Arc<Config>> =
-    LazyLock::new(|| fixture::config("ignoreDifferences: [{managedFieldsManagers: [tuner]}]"));
+static CONFIG: LazyLock<Arc<Config>> = LazyLock::new(|| {
+    fixture::config("appliers: [argocd, flux]\nignoreDifferences: [{managedFieldsManagers: [tuner]}]")
+});
 static SNAPSHOT: LazyLock<Snapshot> = LazyLock::new(|| fixture::snapshot(&CONFIG, WEB).unwrap());
 static DRIFTED: LazyLock<Value> = LazyLock::new(|| {
     fixture::value(&WEB.replace("1.4.0", "2").replace("MODE", "X").replace("8080}", "1}")).unwrap()
@@ -45,7 +48,7 @@ fn pointers(text: &str) {
     let Ok(pointer) = Pointer::parse(text) else { return };
     let tree = SNAPSHOT.kinds[0].entries[0].object.tree();
     assert!(pointer.select(&tree).iter().all(|path| path.len() == pointer.segments.len()));
-    mend(&pointer, &tree);
+    fix(&pointer, &tree);
     // Any key can be spelled, and reads back as itself.
     if let Ok(spelled) = Pointer::parse(&Pointer::spell(["data", text])) {
         assert!(spelled.covers(&[Step::Key("data"), Step::Key(text)]));
@@ -76,15 +79,17 @@ fn annotation(text: &str) {
     assert!(fixture::offences(&SNAPSHOT, &fixture::review("dev", Some(&live), Some(&live))).is_empty());
     assert!(fixture::scan(&SNAPSHOT, &live).total > 0);
     let read = annotation::Annotation::read(Some(text));
-    assert_eq!(annotation::Annotation::read(read.text().as_deref()).paths, read.paths);
+    let again = annotation::Annotation::read(read.clone().into_text(usize::MAX).as_deref());
+    assert!(again.truncated || again.fields.len() == read.fields.len());
 }
 
 fn imported_rules(text: &str) {
     let Ok(set) = import(text, &"rules.yaml".into()) else { return };
-    let (object, live) = (&SNAPSHOT.kinds[0].entries[0].object, DRIFTED.to_string());
+    let (object, live) =
+        (SNAPSHOT.declaration(&SNAPSHOT.kinds[0], &SNAPSHOT.kinds[0].entries[0]), DRIFTED.to_string());
     let (git, live) = (object.tree(), Json::parse(&live).unwrap());
     let (filter, path) = (
-        Filter::new(set.rules.iter(), object, &git, &live),
+        Filter::new(set.rules.iter(), object.object, &git, &live, JqSteps::All),
         Path(vec![Step::Key("spec"), Step::Key("replicas")]),
     );
     filter.by_path(&path);
@@ -126,19 +131,23 @@ fn review(body: &str) {
         let gates = ["reject", "annotate"].map(|mode| {
             let (file, manifests) = (folder.path().join(mode), concat!(env!("CARGO_MANIFEST_DIR"), "/examples/manifests"));
             let rule = json!({"jqPathExpressions": [".spec.template.spec.containers[] | select(.name == \"proxy\")"], "managedFieldsManagers": ["tuner"]});
-            let config = json!({"mode": mode, "ignoreDifferences": [rule], "sources": [{"name": "main", "path": manifests, "namespace": "shop"}]});
+            let config = json!({"mode": mode, "appliers": ["argocd", "flux"], "ignoreDifferences": [rule], "sources": [{"name": "main", "path": manifests, "namespace": "shop"}]});
             std::fs::write(&file, config.to_string()).unwrap();
-            let (store, metrics) = (Arc::new(Store::new(Config::load(&file).unwrap(), false)), Arc::new(Metrics::new().unwrap()));
-            runtime.spawn(supervise(store.clone(), file, Cache::new(Some(folder.path().into())), metrics.clone()));
+            let (store, metrics) = (Arc::new(Store::new(read_config(Some(&file)).unwrap(), false)), Arc::new(Metrics::new().unwrap()));
+            runtime.spawn(supervise(store.clone(), Some(file), Cache::new(Some(folder.path().into())), metrics.clone()));
             while !store.is_ready() {
                 std::thread::sleep(Duration::from_millis(10));
             }
-            Gate { store, metrics, cluster: None }
+            Gate::new(store, Arc::new(crate::cluster::OwnerCache::new(false)), None, Journal::new(metrics, None))
         });
         (runtime, gates, folder)
     });
     for gate in &GATES.1 {
-        match GATES.0.block_on(gate.review(Webhook::Mutate, body, Duration::ZERO)) {
+        match GATES.0.block_on(gate.review(
+            Webhook::Mutate,
+            body.to_owned().into(),
+            Duration::from_millis(20),
+        )) {
             Ok(response) => {
                 let response: Value = serde_json::from_slice(&response).unwrap();
                 assert!(response["response"]["allowed"].is_boolean());
@@ -150,10 +159,23 @@ fn review(body: &str) {
     // Whether the objects are read at once or skimmed first changes no verdict.
     let [read, skimmed] = [true, false].map(|needs_trees| {
         let request = Request::parse(body, &|_| needs_trees).ok()?;
-        let verdict = judge(&SNAPSHOT, &request, &|source| source.config.mode).ok()?;
+        let verdict = judge(&fixture::context(&SNAPSHOT), &request).ok()?;
         Some(fixture::offences_in(verdict))
     });
     assert!(read.is_none() || read == skimmed, "{read:?} {skimmed:?}");
+}
+
+/// The same text as each kind of owner, and as their settings.
+fn owner(text: &str) {
+    let mut owners = Owners::default();
+    for source in OwnerSource::all(&CONFIG.appliers) {
+        let Ok(owner) = source.read(text, &CONFIG.appliers, &owners, jiff::Timestamp::now()) else { return };
+        owners.insert(&source.facts, owner);
+    }
+    for applied in owners.applied(&CONFIG.appliers) {
+        assert!(applied.provenance().to_string().lines().count() <= 1);
+    }
+    crate::lint::lint(&SNAPSHOT, &owners, &[]);
 }
 
 /// The seeds, which include every input that has ever failed.

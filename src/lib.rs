@@ -1,25 +1,22 @@
 //! driftgate compares what is written to a Kubernetes cluster with what git declares.
 //!
-//! ```text
-//!   source (git, render, parse) -> declared (immutable snapshot, swapped atomically)
-//!                                      |
-//!   server (TLS, HTTP) -> admission -> verdict -> compare, ignore
-//!   cli (diff, lint) ----> scan, lint ----^
-//!   cluster (registration, certificates, events, background scan)      telemetry
-//! ```
+//! The modules are in layers, and each uses only those below it. `tests/integration/layers.rs` has the order.
 //!
 //! The program is the interface; `docs/architecture.md` is the tour.
 
 #![cfg_attr(not(any(test, fuzzing)), deny(clippy::unwrap_used, clippy::expect_used, clippy::panic))]
 
 mod admission;
+mod adopt;
+mod app;
 mod bucket;
-mod certificates;
 mod cli;
 mod cluster;
 mod compare;
 mod config;
+mod controllers;
 mod declared;
+mod fetch;
 mod file;
 #[cfg(any(test, fuzzing))]
 mod fixture;
@@ -30,13 +27,13 @@ mod ignore;
 mod json;
 mod kubernetes;
 mod lint;
-mod pattern;
-mod problem;
+mod render;
 mod scan;
 mod server;
-mod source;
+mod sync;
 mod telemetry;
 mod text;
+mod tls;
 mod verdict;
 mod yaml;
 

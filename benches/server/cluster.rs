@@ -26,19 +26,21 @@ metadata: {name: guard}
 spec: {policyName: guard, validationActions: [Deny]}
 "#;
 
-/// One kept-alive connection to the Deployments in `shop`.
-struct Client(ureq::Agent, String);
+const DEPLOYMENTS: &str = "/apis/apps/v1/namespaces/shop/deployments";
+
+/// One kept-alive connection to a collection.
+pub struct Client(ureq::Agent, String);
 
 impl Client {
-    fn new(cluster: &Cluster) -> Self {
+    pub fn new(cluster: &Cluster, collection: &str) -> Self {
         let config = yaml(&std::fs::read_to_string(cluster.kubeconfig()).unwrap());
         let server = config["clusters"][0]["cluster"]["server"].as_str().unwrap();
         let authority = std::fs::read(cluster.path("pki/apiserver.crt")).unwrap();
-        Self(agent(Some(&authority)), format!("{server}/apis/apps/v1/namespaces/shop/deployments"))
+        Self(agent(Some(&authority)), format!("{server}{collection}"))
     }
 
     /// The milliseconds that it took.
-    fn send(&self, method: &str, path: &str, media_type: &str, body: &Value) -> f64 {
+    pub fn send(&self, method: &str, path: &str, media_type: &str, body: &Value) -> f64 {
         let request = hyper::Request::builder().method(method).uri(format!("{}{path}", self.1));
         let request = request.header("Authorization", "Bearer admin").header("Content-Type", media_type);
         let (request, began) = (request.body(body.to_string()).unwrap(), Instant::now());
@@ -51,7 +53,8 @@ impl Client {
 
 pub fn through_the_api_server() {
     let (cluster, project) = (Cluster::start(), Project::new("mode: reject", &[("web.yaml", WEB)]));
-    let (floor, driftgate, client) = (floor::start(&project), serve(&project), Client::new(&cluster));
+    let (floor, driftgate, client) =
+        (floor::start(&project), serve(&project), Client::new(&cluster, DEPLOYMENTS));
     cluster.apply("dev", WEB).ok();
     let guards: [(&str, &dyn Fn()); 4] = [
         ("No webhook", &|| ()),

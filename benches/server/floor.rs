@@ -6,10 +6,12 @@ use std::sync::Arc;
 
 use http_body_util::BodyExt;
 use hyper::body::Incoming;
+use hyper::server::conn::{http1, http2};
 use hyper::{Request, Response};
-use hyper_util::rt::TokioIo;
+use hyper_util::rt::{TokioExecutor, TokioIo};
 
 use crate::load::{await_port, free_addresses};
+use crate::support::client::{HTTP1, HTTP2};
 use crate::support::{Project, Server, server_config};
 
 /// The same as driftgate's.
@@ -29,7 +31,9 @@ pub fn start(project: &Project) -> Server {
 
 #[tokio::main]
 pub async fn serve(address: &str, certificates: &Path) {
-    let tls = tokio_rustls::TlsAcceptor::from(Arc::new(server_config(certificates)));
+    let mut config = server_config(certificates);
+    config.alpn_protocols = vec![HTTP2.into(), HTTP1.into()];
+    let tls = tokio_rustls::TlsAcceptor::from(Arc::new(config));
     let listener = tokio::net::TcpListener::bind(address).await.unwrap();
     while let Ok((stream, _)) = listener.accept().await {
         stream.set_nodelay(true).unwrap();
@@ -37,9 +41,13 @@ pub async fn serve(address: &str, certificates: &Path) {
         tokio::spawn(async move {
             let Ok(stream) = handshake.await else { return };
             let service = hyper::service::service_fn(allow);
-            let _ = hyper::server::conn::http1::Builder::new()
-                .serve_connection(TokioIo::new(stream), service)
-                .await;
+            let _ = if stream.get_ref().1.alpn_protocol() == Some(HTTP2.as_bytes()) {
+                http2::Builder::new(TokioExecutor::new())
+                    .serve_connection(TokioIo::new(stream), service)
+                    .await
+            } else {
+                http1::Builder::new().serve_connection(TokioIo::new(stream), service).await
+            };
         });
     }
 }

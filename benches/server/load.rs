@@ -17,6 +17,13 @@ pub struct Work<'a> {
     pub requests: usize,
 }
 
+/// Either way, 16 requests are under way at a time.
+#[derive(Clone, Copy)]
+pub enum Protocol {
+    Http1,
+    Http2,
+}
+
 struct Round {
     cpu: f64,
     throughput: f64,
@@ -26,7 +33,12 @@ struct Round {
 
 /// Takes the works in turn, several times over, and prints each one's medians against the first's.
 pub fn compare(works: &[Work<'_>]) {
-    let rounds: Vec<Vec<_>> = (0..ROUNDS).map(|_| works.iter().map(round).collect()).collect();
+    compare_over(Protocol::Http1, works);
+}
+
+pub fn compare_over(protocol: Protocol, works: &[Work<'_>]) {
+    let rounds: Vec<Vec<_>> =
+        (0..ROUNDS).map(|_| works.iter().map(|work| round(protocol, work)).collect()).collect();
     println!(
         "| Work | Bytes | CPU µs | Ratio | Requests/s | p50 µs | p99 µs | RSS MiB |\n|---|--:|--:|--:|--:|--:|--:|--:|"
     );
@@ -47,7 +59,7 @@ pub fn compare(works: &[Work<'_>]) {
     println!();
 }
 
-fn round(work: &Work<'_>) -> Round {
+fn round(protocol: Protocol, work: &Work<'_>) -> Round {
     let scratch = tempfile::tempdir().unwrap();
     let (body, log) = (scratch.path().join("review.json"), scratch.path().join("log"));
     std::fs::write(&body, work.review).unwrap();
@@ -55,9 +67,14 @@ fn round(work: &Work<'_>) -> Round {
         || work.verdict.map(|verdict| work.server.metric("reviews_total", &[("verdict", verdict)]).unwrap());
     let (judged_before, cpu_before) = (judged(), cpu_seconds(work.server));
 
+    let (flags, negotiated) = match protocol {
+        Protocol::Http1 => (["--h1", "--clients=16"], "Application protocol: http/1.1"),
+        Protocol::Http2 => (["--max-concurrent-streams=16", "--clients=1"], "Application protocol: h2"),
+    };
     let mut h2load = Command::new("h2load");
     h2load
-        .args(["--h1", "--clients=16", "--header=Content-Type: application/json"])
+        .args(flags)
+        .arg("--header=Content-Type: application/json")
         .arg(format!("--requests={}", work.requests));
     let report = run(
         h2load
@@ -71,7 +88,7 @@ fn round(work: &Work<'_>) -> Round {
     .ok();
     let cpu = (cpu_seconds(work.server) - cpu_before) * 1e6 / work.requests as f64;
 
-    assert_has(&report, &[&format!("status codes: {} 2xx", work.requests)]);
+    assert_has(&report, &[negotiated, &format!("status codes: {} 2xx", work.requests)]);
     assert_eq!(
         judged(),
         judged_before.map(|before| before + work.requests as f64),

@@ -1,9 +1,11 @@
 //! What holding and reloading a large repository costs.
 
 use std::ops::Range;
+use std::process::Command;
 
-use crate::load::memory as mebibytes;
+use crate::load::{cpu_seconds, memory as mebibytes};
 use crate::median;
+use crate::reviews::{self, Recorded};
 use crate::support::{Project, Server, eventually};
 
 const FILES: usize = 5_000;
@@ -59,6 +61,57 @@ fn synced(server: &Server, commit: &str) -> f64 {
     let line = || server.logged("synced").into_iter().find(|line| line["revision"] == commit);
     eventually("the commit is loaded", || line().is_some());
     line().unwrap()["seconds"].as_f64().unwrap()
+}
+
+/// Runs the program that `DRIFTGATE_BASELINE` names, such as an earlier release, in place of ours.
+fn baseline(ours: &Command) -> Option<Command> {
+    let mut command = Command::new(std::env::var_os("DRIFTGATE_BASELINE")?);
+    command.args(ours.get_args()).current_dir(ours.get_current_dir()?);
+    Some(command)
+}
+
+pub fn first_load() {
+    let project = Project::new("", &[]);
+    let head = commit(&project, 0..FILES, 10, 0);
+    project.repo.git(&["gc", "--quiet"]);
+    let measure = |mut command: Command| {
+        let server = Server::start(command.arg("--no-cluster"));
+        [synced(&server, &head), cpu_seconds(&server)]
+    };
+    let round =
+        |_| [Some(project.serve_command()), baseline(&project.serve_command())].map(|it| it.map(measure));
+    let rounds: Vec<_> = (0..3).map(round).collect();
+    println!("| 50,000 Deployments in 5,000 files | Seconds | CPU seconds |\n|---|--:|--:|");
+    for (index, name) in ["This build", "The baseline"].into_iter().enumerate() {
+        let figures: Vec<_> = rounds.iter().filter_map(|round| round[index]).collect();
+        if !figures.is_empty() {
+            let [wall, cpu] = [0, 1].map(|figure| median(figures.iter().map(|it| it[figure])));
+            println!("| {name} | {wall:.2} | {cpu:.2} |");
+        }
+    }
+}
+
+pub fn half_a_million(recorded: &Recorded) {
+    let project = Project::new("", &[("web/web.yaml", crate::WEB)]);
+    let head = commit(&project, 0..10 * FILES, 10, 0);
+    let source = |team| format!("- {{name: team-{team}, repoURL: repo, path: team-{team}}}\n");
+    project.write(
+        "config.yaml",
+        &format!(
+            "sources:\n- {{name: web, repoURL: repo, path: web, namespace: shop}}\n{}",
+            (0..FILES / 10).map(source).collect::<String>()
+        ),
+    );
+    let server = project.serve();
+    assert_eq!(server.metric("declared_objects", &[]), Some(500_001.0), "at {head}");
+    std::thread::sleep(std::time::Duration::from_secs(5));
+    println!(
+        "500,000 Deployments in 500 sources: {:.1} s of CPU, RSS {:.0} MiB, peak {:.0} MiB",
+        cpu_seconds(&server),
+        mebibytes(&server, "VmRSS"),
+        mebibytes(&server, "VmHWM")
+    );
+    reviews::against_one_object(recorded, &server);
 }
 
 pub fn memory() {

@@ -1,11 +1,25 @@
 //! Measures the release binary from outside. `docs/performance.md` has the method and the figures.
 
+mod appliers;
 mod cluster;
+mod dense;
+mod fleet;
+mod flood;
 mod floor;
+#[allow(dead_code, unused_imports, reason = "the tests use the rest")]
+#[path = "../../tests/integration/install/support/mod.rs"]
+mod install;
 mod limits;
 mod load;
 mod loading;
+#[allow(dead_code, reason = "the tests use the rest")]
+#[path = "../../tests/integration/appliers/support.rs"]
+mod played;
 mod reviews;
+mod soak;
+#[allow(dead_code, reason = "the tests use the rest")]
+#[path = "../../tests/integration/sources/support/spy.rs"]
+mod spy;
 #[allow(dead_code, unused_imports, reason = "the tests use the rest")]
 #[path = "../../tests/integration/support/mod.rs"]
 mod support;
@@ -23,14 +37,23 @@ fn main() {
         return floor::serve(address, folder.as_ref());
     }
     let recorded = LazyLock::new(reviews::Recorded::new);
-    let parts: [(&str, &dyn Fn()); 7] = [
+    let parts: [(&str, &dyn Fn()); _] = [
         ("reviews", &|| reviews::against_floor(&recorded)),
+        ("http2", &|| reviews::over_http2(&recorded)),
         ("scaling", &|| reviews::scaling(&recorded)),
+        ("record", &appliers::from_the_record),
+        ("owners", &appliers::many_owners),
         ("growth", &reviews::growth),
         ("memory", &loading::memory),
         ("reload", &loading::one_file_changed),
+        ("first-load", &loading::first_load),
+        ("half-a-million", &|| loading::half_a_million(&recorded)),
+        ("fleet", &fleet::fleet),
         ("limits", &limits::under_a_cap),
+        ("dense", &dense::single_writes),
+        ("flood", &flood::on_all_connections),
         ("cluster", &cluster::through_the_api_server),
+        ("soak", &soak::with_every_fault),
     ];
     for (name, part) in
         parts.into_iter().filter(|(name, _)| args.is_empty() || args.iter().any(|arg| arg == name))

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::load::{Work, compare, serve};
+use crate::load::{Protocol, Work, compare, compare_over, serve};
 use crate::loading::deployments;
 use crate::support::{Cluster, MockWebhook, Project, Server, eventually, review};
 use crate::{WEB, floor};
@@ -23,13 +23,7 @@ impl Recorded {
         cluster.apply("dev", WEB).ok();
         cluster.apply("dev", &WEB.replace("name: web", "name: api")).ok();
         cluster.register("record", &recorder.url, &project, &["deployments"]);
-        let record = |command: &str| {
-            eventually("a review is recorded", || {
-                cluster.kubectl("dev", command).ok();
-                !recorder.received.lock().unwrap().is_empty()
-            });
-            std::mem::take(&mut *recorder.received.lock().unwrap()).remove(0)
-        };
+        let record = |command| record(&cluster, &recorder, command);
         Self {
             undeclared: record("annotate --overwrite deploy/api example.com/note=hello"),
             allowed: record("rollout restart deploy/web"),
@@ -38,21 +32,42 @@ impl Recorded {
     }
 }
 
-fn work<'a>(name: &'a str, server: &'a Server, review: &'a str, verdict: &'a str) -> Work<'a> {
+/// The review that the API server sends for this command of a person's.
+pub fn record(cluster: &Cluster, recorder: &MockWebhook, command: &str) -> String {
+    recorder.received.lock().unwrap().clear();
+    eventually("a review is recorded", || {
+        cluster.kubectl("dev", command).ok();
+        !recorder.received.lock().unwrap().is_empty()
+    });
+    recorder.received.lock().unwrap().remove(0)
+}
+
+pub fn work<'a>(name: &'a str, server: &'a Server, review: &'a str, verdict: &'a str) -> Work<'a> {
     Work { name, server, review, verdict: Some(verdict), requests: REQUESTS }
 }
 
 pub fn against_floor(recorded: &Recorded) {
+    against_floor_over(Protocol::Http1, recorded);
+}
+
+pub fn over_http2(recorded: &Recorded) {
+    against_floor_over(Protocol::Http2, recorded);
+}
+
+fn against_floor_over(protocol: Protocol, recorded: &Recorded) {
     let projects = ["mode: reject", "mode: annotate"].map(|mode| Project::new(mode, &[("web.yaml", WEB)]));
     let (floor, rejecting, annotating) =
         (floor::start(&projects[0]), serve(&projects[0]), serve(&projects[1]));
-    compare(&[
-        Work { verdict: None, ..work("Floor", &floor, &recorded.allowed, "") },
-        work("Undeclared", &rejecting, &recorded.undeclared, "undeclared"),
-        work("Declared, allowed", &rejecting, &recorded.allowed, "allowed"),
-        work("Rejected", &rejecting, &recorded.drifting, "rejected"),
-        work("Annotated", &annotating, &recorded.drifting, "annotated"),
-    ]);
+    compare_over(
+        protocol,
+        &[
+            Work { verdict: None, ..work("Floor", &floor, &recorded.allowed, "") },
+            work("Undeclared", &rejecting, &recorded.undeclared, "undeclared"),
+            work("Declared, allowed", &rejecting, &recorded.allowed, "allowed"),
+            work("Rejected", &rejecting, &recorded.drifting, "rejected"),
+            work("Annotated", &annotating, &recorded.drifting, "annotated"),
+        ],
+    );
 }
 
 pub fn scaling(recorded: &Recorded) {
@@ -86,6 +101,16 @@ pub fn scaling(recorded: &Recorded) {
             work(&name("200 rules, 20 for this kind"), &ruled, review, verdict),
             work(&name("One jq rule for this field"), &with_jq, review, verdict),
         ]);
+    }
+}
+
+/// `many` declares [`WEB`] among much else, and logs as JSON.
+pub fn against_one_object(recorded: &Recorded, many: &Server) {
+    let project = Project::new("", &[("web.yaml", WEB)]);
+    let one = project.serve();
+    for (review, verdict) in [(&recorded.allowed, "allowed"), (&recorded.drifting, "annotated")] {
+        let names = ["One object", "All those objects"].map(|what| format!("{what}, {verdict}"));
+        compare(&[work(&names[0], &one, review, verdict), work(&names[1], many, review, verdict)]);
     }
 }
 

@@ -1,5 +1,8 @@
 # --- What to guard -----------------------------------------------------------
 
+# With no source here or in config.sources, the chart guards all that Argo CD
+# and Flux apply. Sources are for pipelines, and for catching a hand create.
+
 # Shorthand for one repository. It adds a source named "main" to config.sources.
 repoURL: ""
 # A branch, tag or commit. Empty means the repository's default branch.
@@ -24,6 +27,10 @@ credentials:
 config:
   # What drift leads to: audit, annotate or reject.
   mode: annotate
+  # modeOverrides:
+  #   - {requesters: people, mode: reject}
+  # The default when there is no source. Name them to have both.
+  # appliers: [argocd, flux]
   # trusted:
   #   users: [system:serviceaccount:ci:deployer]
   # ignoreDifferences:
@@ -58,7 +65,8 @@ webhook:
   # Namespaces whose writes are never reviewed, besides the release's own.
   excludeNamespaces:
     - kube-system
-  # For both webhook configurations.
+  # For both webhook configurations, which also get admissions.enforcer/disabled
+  # to keep AKS from rewriting their selectors.
   annotations: {}
 
 tls:
@@ -67,8 +75,11 @@ tls:
   # secret:      you supply it.
   provider: builtin
   # Of the certificate, in days, hours, minutes or seconds. It is renewed with a
-  # third left. Not used by the secret provider.
+  # third left. cert-manager needs an hour or more. Not used by the secret provider.
   lifetime: 90d
+  # A CA certificate, as PEM. If set, the webhook port takes only clients with a
+  # certificate from it. Give the API server one first: see docs/security.md.
+  clientCA: ""
   certManager:
     # An issuer that fills in ca.crt, such as {kind: ClusterIssuer, name: ca}.
     # If empty, the chart adds a self-signed CA.

@@ -1,80 +1,128 @@
-//! What to do about a verdict, given the mode, the source's health and break-glass.
+//! What to do about a verdict, given the mode and break-glass.
 
-use std::time::Duration;
-
-use jiff::Timestamp;
-
-use super::Outcome;
+use super::{Outcome, Webhook, patch};
+use crate::cluster::Regarding;
 use crate::config::Mode;
-use crate::declared::Source;
-use crate::source::State;
-use crate::verdict::break_glass::{self, Grant, Standing};
-use crate::verdict::review::Request;
-use crate::verdict::{Drift, Offence, Verdict, judge};
+use crate::kubernetes::join_api_version;
+use crate::text::{one_line, shorten};
+use crate::verdict::break_glass::{self, BreakGlass, Grant};
+use crate::verdict::pause::Switched;
+use crate::verdict::review::{Operation, Request};
+use crate::verdict::{Context, Drift, NoVerdict, Offence, Verdict, judge};
 
-pub struct Decision<'s> {
-    pub state: &'s State,
+/// All that answering and recording need. It holds none of the request's trees.
+pub struct Decision {
+    pub uid: String,
+    pub operation: Operation,
+    pub is_dry_run: bool,
     /// Absent if the object is not declared.
-    pub verdict: Option<Verdict<'s>>,
+    pub verdict: Option<Verdict>,
     pub action: Action,
     /// The break-glass that this request sets.
     pub opened: Option<Grant>,
-    /// Git could not be read again before rejecting.
-    pub may_lag: bool,
+    /// How this request pauses or resumes an applier.
+    pub switched: Option<Switched>,
+    /// A JSON patch.
+    pub patch: Option<Vec<u8>>,
+    /// Filled only if there is something to tell.
+    pub about: About,
+}
+
+#[derive(Default)]
+pub struct About {
+    pub user: String,
+    /// The object that the request is for; of a `Scale`, its parent.
+    pub regarding: Regarding,
+    /// For a `Scale`: the parent's group, version and resource.
+    pub parent: Option<[String; 3]>,
 }
 
 pub enum Action {
     Allow,
     Audit,
-    /// `stale` is the source's age, if this would be a rejection were the source fresh.
-    Annotate {
-        stale: Option<Duration>,
-    },
+    Annotate,
     Reject,
     BreakGlass(Grant),
+    /// The only drift is that a member of the break-glass groups pauses or resumes an applier.
+    Pause,
     RefuseBreakGlass(String),
 }
 
-impl<'s> Decision<'s> {
-    /// `inherited` is break-glass that the request itself cannot show.
-    pub fn new(
-        state: &'s State,
-        request: &Request<'_>,
-        inherited: Option<Grant>,
-    ) -> serde_json::Result<Self> {
-        let config = &state.snapshot.config;
-        let staleness =
-            |source: &Source| (source.config.mode == Mode::Reject).then(|| state.staleness(source)).flatten();
-        let mode_of =
-            |source: &Source| if staleness(source).is_some() { Mode::Annotate } else { source.config.mode };
-        let verdict = judge(&state.snapshot, request, &mode_of)?;
-        let mut decision = Self { state, verdict, action: Action::Allow, opened: None, may_lag: false };
+impl Decision {
+    pub fn new(context: &Context<'_>, webhook: Webhook, request: &Request<'_>) -> Result<Self, NoVerdict> {
+        let mut decision = Self {
+            uid: request.uid.to_string(),
+            operation: request.operation,
+            is_dry_run: request.dry_run,
+            verdict: judge(context, request)?,
+            action: Action::Allow,
+            opened: None,
+            switched: None,
+            patch: None,
+            about: About::default(),
+        };
         if decision.verdict.is_none() {
             return Ok(decision);
         }
-
-        let grant = match break_glass::standing(request, config, Timestamp::now())? {
-            Standing::Closed => inherited,
-            Standing::Open(grant) => Some(grant),
-            Standing::Opened(grant) => Some(decision.opened.insert(grant).clone()),
-            Standing::Refused(why) => return Ok(Self { action: Action::RefuseBreakGlass(why), ..decision }),
-        };
-        if let Some(drift) = decision.drift() {
-            // Nothing guards the annotations of a Namespace or CRD that git does not declare.
-            let is_credible = !matches!(drift.offence, Offence::HolderDeleted { .. })
-                || break_glass::may_open(request, config);
-            decision.action = match (grant.filter(|_| is_credible), mode_of(&drift.entry.source)) {
-                (_, Mode::Audit) => Action::Audit,
-                (Some(grant), _) => Action::BreakGlass(grant),
-                (None, Mode::Annotate) => Action::Annotate { stale: staleness(&drift.entry.source) },
-                (None, Mode::Reject) => Action::Reject,
-            };
+        decision.switched = Switched::by(request, &context.snapshot.config)?;
+        decision.choose_action(context, request)?;
+        if webhook == Webhook::Mutate && decision.outcome() != Outcome::Rejected {
+            decision.patch = patch::patch(request, &decision, context.now)?;
+        }
+        if !matches!(decision.action, Action::Allow)
+            || decision.opened.is_some()
+            || decision.switched.is_some()
+            || decision.untrusted_applier().is_some()
+        {
+            decision.about = About::new(request, decision.drift())?;
         }
         Ok(decision)
     }
 
-    pub fn drift(&self) -> Option<&Drift<'s>> {
+    fn choose_action(&mut self, context: &Context<'_>, request: &Request<'_>) -> serde_json::Result<()> {
+        let (config, now) = (&context.snapshot.config, context.now);
+        let grant = match break_glass::of_request(request, config, now)? {
+            BreakGlass::Closed => context.parent.and_then(|parent| Grant::on(parent, config, now)),
+            BreakGlass::Open(grant) => Some(grant),
+            BreakGlass::Opened(grant) => Some(self.opened.insert(grant).clone()),
+            BreakGlass::Refused(why) => {
+                self.action = Action::RefuseBreakGlass(why);
+                return Ok(());
+            }
+        };
+        let Some(drift) = self.drift() else { return Ok(()) };
+        // Nothing guards the annotations of a Namespace or CRD that git does not declare.
+        let is_credible =
+            !matches!(drift.offence, Offence::HolderDeleted { .. }) || break_glass::may_open(request, config);
+        self.action = match (grant.filter(|_| is_credible), drift.mode.mode) {
+            (_, Mode::Audit) => Action::Audit,
+            (Some(grant), _) => Action::BreakGlass(grant),
+            (None, _) if self.only_switches() && break_glass::may_open(request, config) => Action::Pause,
+            (None, Mode::Annotate) => Action::Annotate,
+            (None, Mode::Reject) => Action::Reject,
+        };
+        Ok(())
+    }
+
+    pub fn drift(&self) -> Option<&Drift> {
         self.verdict.as_ref()?.drift.as_ref()
+    }
+
+    pub fn only_switches(&self) -> bool {
+        self.switched.as_ref().zip(self.drift()).is_some_and(|(switched, drift)| switched.is_all_of(drift))
+    }
+
+    /// What the drift annotation gives as the reason for this write.
+    pub fn why(&self) -> Option<&str> {
+        match (&self.action, &self.switched) {
+            (Action::Pause, Some(Switched { pauses: true, .. })) => Some("paused the applier"),
+            (Action::Pause, _) => Some("resumed the applier"),
+            (action, _) => action.reason(),
+        }
+    }
+
+    pub fn untrusted_applier(&self) -> Option<&str> {
+        self.verdict.as_ref()?.untrusted_applier.as_deref()
     }
 
     pub fn outcome(&self) -> Outcome {
@@ -82,9 +130,33 @@ impl<'s> Decision<'s> {
             Action::Allow if self.verdict.is_none() => Outcome::Undeclared,
             Action::Allow => Outcome::Allowed,
             Action::Audit => Outcome::Audited,
-            Action::Annotate { .. } | Action::BreakGlass(_) => Outcome::Annotated,
+            Action::Annotate | Action::BreakGlass(_) | Action::Pause => Outcome::Annotated,
             Action::Reject | Action::RefuseBreakGlass(_) => Outcome::Rejected,
         }
+    }
+}
+
+impl About {
+    fn new(request: &Request<'_>, drift: Option<&Drift>) -> serde_json::Result<Self> {
+        let object =
+            request.old_object.as_ref().or(request.object.as_ref()).map(|it| it.get()).transpose()?;
+        let uid = object.and_then(|object| object.metadata("uid")).unwrap_or_default();
+        // A `Scale` has its parent's name and uid, but not its kind.
+        let scaled = drift.filter(|_| request.sub_resource == "scale");
+        let (served_as, kind) = scaled
+            .map_or((&request.kind, &*request.kind.name), |drift| (&request.resource, &drift.object.kind));
+        Ok(Self {
+            user: shorten(one_line(&request.user_info.username).into_owned(), 256),
+            regarding: Regarding {
+                api_version: join_api_version(&served_as.group, &served_as.version),
+                kind: kind.into(),
+                namespace: if kind == "Namespace" { String::new() } else { request.namespace.to_string() },
+                name: request.object_name()?.into(),
+                uid: uid.into(),
+            },
+            parent: scaled
+                .map(|_| [&served_as.group, &served_as.version, &served_as.name].map(ToString::to_string)),
+        })
     }
 }
 
@@ -93,9 +165,15 @@ impl Action {
         match self {
             Self::Allow => "allow",
             Self::Audit => "audit",
-            Self::Annotate { .. } => "annotate",
+            Self::Annotate => "annotate",
             Self::Reject | Self::RefuseBreakGlass(_) => "reject",
             Self::BreakGlass(_) => "break-glass",
+            Self::Pause => "pause",
         }
+    }
+
+    /// The reason of the break-glass that lets the write in.
+    pub fn reason(&self) -> Option<&str> {
+        if let Self::BreakGlass(grant) = self { Some(&grant.reason) } else { None }
     }
 }

@@ -1,74 +1,104 @@
 //! The words that a requester reads.
 
+use std::time::Duration;
+
 use jiff::Timestamp;
 
 use super::decision::{Action, Decision};
 use crate::compare::Change;
-use crate::text::{age, count, one_line, shorten};
-use crate::verdict::break_glass::{REASON, UNTIL, suggested_end};
-use crate::verdict::review::{Operation, Request};
-use crate::verdict::{Drift, Finding, Offence};
+use crate::config::Config;
+use crate::json::quoted;
+use crate::kubernetes::ObjectName;
+use crate::text::{age, count, one_line, shell_word, shorten};
+use crate::verdict::break_glass::{REASON, UNTIL, USUAL_LENGTH, suggested_end};
+use crate::verdict::review::Operation;
+use crate::verdict::{Drift, Fields, Finding, Offence, Softened};
 
 const MAX_FIELDS_IN_REJECTION: usize = 10;
 /// With `MAX_LINE`, this keeps within the 4,096 characters of warnings that the API server passes on.
 const MAX_FIELDS_IN_WARNING: usize = 4;
 const MAX_LINE: usize = 560;
 
-pub fn rejection(request: &Request<'_>, decision: &Decision<'_>, drift: &Drift<'_>) -> String {
+/// Why the request is refused, if it is. `lag` is the age of a source that could not be read again.
+pub fn refusal(decision: &Decision, config: &Config, lag: Option<Duration>) -> Option<String> {
+    match &decision.action {
+        Action::Reject => Some(rejection(decision, decision.drift()?, config, lag)),
+        Action::RefuseBreakGlass(why) => Some(why.clone()),
+        _ => None,
+    }
+}
+
+fn rejection(decision: &Decision, drift: &Drift, config: &Config, lag: Option<Duration>) -> String {
     let mut text = String::with_capacity(1024) + &headline(drift);
     for line in details(drift, MAX_FIELDS_IN_REJECTION) {
         text.extend(["\n  ", &line]);
     }
-    text.extend(["\nRequested by ", &user(request), ". "]);
+    text.extend(["\nRequested by ", &decision.about.user, ". "]);
     match &drift.offence {
-        Offence::Fields(fields) => text.extend([
-            "Change it in git, or add an ignore rule: ",
-            &shorten(fields.rule.clone(), 2 * MAX_LINE),
-        ]),
+        Offence::Fields(Fields { rule: Some(rule), .. }) => {
+            text.extend(["Change it in git, or add an ignore rule: ", rule])
+        }
+        Offence::Fields(_) => text += "Change it in git: it is too much for an ignore rule.",
         _ => text += "Remove it from git first.",
     }
-    if let Some(since) = decision.state.status(&drift.entry.source).age().filter(|_| decision.may_lag) {
+    text.extend(trust_hint(decision).iter().flat_map(|hint| ["\n", hint]));
+    if let Some(since) = lag {
         text += &format!(
             "\nThis snapshot of git is {} old and could not be refreshed: if you have just pushed, try again.",
             age(since)
         );
     }
-    let config = &decision.state.snapshot.config;
     if !config.break_glass.groups.is_empty() {
+        if decision.only_switches() {
+            text += "\nOnly members of breakGlass.groups may pause or resume an applier.";
+        }
         let end = suggested_end(config, Timestamp::now());
         text += "\nIn an incident, an administrator can break the glass: ";
-        text += &match request.operation {
+        text += &match decision.operation {
             // There is no object to annotate yet.
             Operation::Create => {
                 format!(r#"create it with the annotations {{"{REASON}": "<reason>", "{UNTIL}": "{end}"}}"#)
             }
-            _ => format!(
-                "kubectl annotate --overwrite {} {REASON}='<reason>' {UNTIL}={end}",
-                target(request, drift)
-            ),
+            // Flux takes back what is written under kubectl's own field managers.
+            _ => {
+                let (target, cap) = (target(decision, drift), config.break_glass.max_duration.0);
+                let length =
+                    if cap < USUAL_LENGTH { format!(" --for {}s", cap.as_secs()) } else { String::new() };
+                format!(
+                    "kubectl annotate --overwrite {target} {REASON}='<reason>' {UNTIL}={end} --field-manager=driftgate\n\
+                     or: driftgate break-glass {target} --reason '<reason>'{length}"
+                )
+            }
         };
     }
     text
 }
 
-pub fn warnings(decision: &Decision<'_>) -> Vec<String> {
+pub fn warnings(decision: &Decision) -> Vec<String> {
     let mut lines = Vec::new();
     match (&decision.action, decision.drift(), &decision.opened) {
-        (Action::Annotate { .. } | Action::BreakGlass(_), Some(drift), _) => {
+        (Action::Annotate | Action::BreakGlass(_), Some(drift), _) => {
             lines.push(format!("drift: {}", headline(drift)));
             lines.extend(details(drift, MAX_FIELDS_IN_WARNING));
-            match &decision.action {
-                Action::BreakGlass(grant) => {
+            match (&decision.action, drift.mode.softened) {
+                (Action::BreakGlass(grant), _) => {
                     lines.push(format!("allowed by break-glass until {}: {}", grant.until, grant.reason))
                 }
-                Action::Annotate { stale: Some(since) } => lines.push(format!(
+                (_, Some(Softened::Stale(since))) => lines.push(format!(
                     "allowed only because source {} is stale: it last synced {} ago, past its maxStaleness",
-                    drift.entry.source.name(),
-                    age(*since),
+                    drift.provenance.source,
+                    age(since),
                 )),
+                (_, Some(Softened::OwnersUnread)) => lines.push("allowed only because the applier's owners cannot be read, and this may be one's service account".into()),
                 _ => {}
             }
+            lines.extend(trust_hint(decision));
         }
+        (Action::Pause, Some(drift), _) => lines.push(format!(
+            "{} now differs from git in {}; that is allowed to breakGlass.groups, and recorded",
+            drift.object,
+            summary(drift)
+        )),
         (Action::Allow, _, Some(grant)) => lines.push(format!(
             "break-glass is open until {}; edits will still be recorded as drift",
             grant.until
@@ -78,15 +108,24 @@ pub fn warnings(decision: &Decision<'_>) -> Vec<String> {
     lines.into_iter().map(|line| shorten(line, MAX_LINE)).collect()
 }
 
+/// Locking out the applier would stop all deploys, so the way out is spelled out.
+pub fn trust_hint(decision: &Decision) -> Option<String> {
+    let (applier, user) = (decision.untrusted_applier()?, &decision.about.user);
+    Some(format!(
+        "This request is made like {applier}'s, but by a user who is not trusted. If that is your applier, add to the config: trusted: {{users: [{}]}}",
+        quoted(user)
+    ))
+}
+
 /// What was touched, without values: for logs, audit annotations and Events.
-pub fn summary(drift: &Drift<'_>) -> String {
+pub fn summary(drift: &Drift) -> String {
     match &drift.offence {
         Offence::Fields(fields) => {
             let paths: Vec<_> =
                 fields.findings.iter().take(MAX_FIELDS_IN_REJECTION).map(|it| it.path.as_str()).collect();
             let more = Some(fields.total - paths.len())
                 .filter(|more| *more > 0)
-                .map(|more| format!(" and {more} more"));
+                .map(|more| format!(" and {}{more} more", at_least(fields)));
             paths.join(", ") + &more.unwrap_or_default()
         }
         Offence::Deleted => "deletion".into(),
@@ -94,27 +133,19 @@ pub fn summary(drift: &Drift<'_>) -> String {
     }
 }
 
-pub fn user(request: &Request<'_>) -> String {
-    shorten(one_line(&request.user_info.username).into_owned(), 256)
-}
-
-fn headline(drift: &Drift<'_>) -> String {
-    let mut text = format!(
-        "{} is declared in git ({})",
-        drift.kind.title(&drift.entry.object),
-        drift.entry.cite(&drift.place())
-    );
-    for other in drift.declarations.iter().filter(|other| !std::ptr::eq(*other, drift.entry)).take(2) {
-        text += &format!(" and again ({})", other.cite(&other.object.place()));
+fn headline(drift: &Drift) -> String {
+    let mut text = format!("{} is declared in git ({})", drift.object, drift.provenance);
+    for other in drift.also_in.iter().take(2) {
+        text += &format!(" and again ({other})");
     }
     text
 }
 
-fn details(drift: &Drift<'_>, limit: usize) -> Vec<String> {
+fn details(drift: &Drift, limit: usize) -> Vec<String> {
     match &drift.offence {
         Offence::Fields(fields) => {
-            let more =
-                (fields.total > limit).then(|| format!("and {}", count(fields.total - limit, "more field")));
+            let more = (fields.total > limit)
+                .then(|| format!("and {}{}", at_least(fields), count(fields.total - limit, "more field")));
             fields.findings.iter().take(limit).map(describe).chain(more).collect()
         }
         Offence::Deleted => vec!["this request deletes it".into()],
@@ -129,6 +160,10 @@ fn details(drift: &Drift<'_>, limit: usize) -> Vec<String> {
             )]
         }
     }
+}
+
+fn at_least(fields: &Fields) -> &'static str {
+    if fields.has_more { "at least " } else { "" }
 }
 
 fn describe(finding: &Finding) -> String {
@@ -146,20 +181,10 @@ fn describe(finding: &Finding) -> String {
 }
 
 /// The object of the request, as arguments for kubectl.
-fn target(request: &Request<'_>, drift: &Drift<'_>) -> String {
-    let word = |text: &str| match text
-        .bytes()
-        .all(|byte| byte.is_ascii_alphanumeric() || b"-_.:/".contains(&byte))
-    {
-        true => text.to_owned(),
-        false => format!("'{}'", one_line(text).replace('\'', r"'\''")),
-    };
-    let object = &drift.entry.object;
+fn target(decision: &Decision, drift: &Drift) -> String {
     if let Offence::HolderDeleted { holder, .. } = &drift.offence {
-        return word(&holder.replacen(' ', "/", 1).to_lowercase());
+        return shell_word(&holder.replacen(' ', "/", 1).to_lowercase());
     }
-    let is_namespaced = !request.namespace.is_empty() && !drift.kind.is_cluster_scoped();
-    let namespace = if is_namespaced { format!("-n {} ", word(&object.namespace)) } else { String::new() };
-    let resource = format!("{}.{}", object.kind.to_lowercase(), object.group);
-    format!("{namespace}{}", word(&format!("{}/{}", resource.trim_end_matches('.'), object.name)))
+    let namespace = Some(decision.about.regarding.namespace.clone()).filter(|name| !name.is_empty());
+    ObjectName { namespace, ..drift.object.clone() }.arguments()
 }

@@ -7,7 +7,7 @@ use std::time::Duration;
 use anyhow::Context;
 
 use super::Exit;
-use crate::certificates::{Pems, Policy};
+use crate::tls::{Pems, Policy};
 
 #[derive(clap::Args)]
 pub struct Args {

@@ -2,19 +2,27 @@
 
 use serde::Serialize;
 
-use crate::declared::Snapshot;
-use crate::problem::Place;
-use crate::scan::{Sighting, Standing};
+use super::connect::Loaded;
+use crate::declared::AppliedFrom;
+use crate::scan::{Coverage, OverduePause, ScanResult, SyncStatus};
+use crate::text::Place;
 use crate::verdict::scan::Field;
 
 #[derive(Default, Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Report {
     pub summary: Summary,
+    #[serde(skip_serializing_if = "Coverage::is_empty")]
+    pub appliers: Coverage,
     pub objects: Vec<ObjectReport>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub overdue_pauses: Vec<OverduePause>,
     pub not_compared: Vec<NotCompared>,
     pub warnings: Vec<String>,
     pub errors: Vec<String>,
+    /// Each has a warning, and is never in sync.
+    #[serde(skip)]
+    pub empty_sources: usize,
 }
 
 #[derive(Default, Serialize)]
@@ -23,6 +31,9 @@ pub struct Summary {
     pub in_sync: usize,
     pub drifted: usize,
     pub missing: usize,
+    /// Absent unless appliers are followed.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub orphaned: Option<usize>,
     /// Whole objects and single values.
     pub not_compared: usize,
     pub not_readable: usize,
@@ -35,6 +46,8 @@ pub struct Summary {
 pub struct ObjectReport {
     #[serde(skip)]
     pub title: String,
+    #[serde(skip)]
+    pub cited: String,
     pub group: String,
     pub kind: String,
     pub namespace: Option<String>,
@@ -43,7 +56,12 @@ pub struct ObjectReport {
     pub source: String,
     pub revision: String,
     #[serde(flatten)]
-    pub place: Place,
+    pub place: Option<Place>,
+    #[serde(flatten)]
+    pub applied: Option<AppliedFrom>,
+    /// Why it is an orphan.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub reason: Option<&'static str>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub error: Option<String>,
     pub drift: Vec<Field>,
@@ -52,6 +70,8 @@ pub struct ObjectReport {
     pub mutated: Vec<Field>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub set_aside: Vec<Field>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub modes: Vec<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub suggested_rule: Option<String>,
 }
@@ -62,6 +82,7 @@ pub enum Status {
     InSync,
     Drifted,
     Missing,
+    Orphaned,
     NotCompared,
     NotReadable,
 }
@@ -70,7 +91,7 @@ pub enum Status {
 pub struct NotCompared {
     pub source: String,
     #[serde(flatten)]
-    pub place: Place,
+    pub place: Option<Place>,
     pub what: String,
     pub reason: &'static str,
     #[serde(skip)]
@@ -78,45 +99,75 @@ pub struct NotCompared {
 }
 
 impl Report {
-    pub fn new(snapshot: &Snapshot, errors: Vec<String>) -> Self {
+    pub fn new(Loaded { snapshot, owners, errors }: &Loaded) -> Self {
         let skipped = snapshot.sources.iter().flat_map(|source| {
             source.contents.iter().flat_map(|contents| contents.not_compared()).map(|skipped| NotCompared {
                 source: source.name().into(),
-                place: skipped.place,
+                place: Some(skipped.place),
                 what: skipped.what,
                 reason: skipped.reason.name(),
                 explanation: skipped.reason.explanation(),
             })
         });
         let not_compared: Vec<_> = skipped.collect();
+        let duplicates =
+            snapshot.duplicates().map(|(kind, entries)| snapshot.describe_duplicate(kind, entries));
+        let advice = snapshot.sources.iter().flat_map(|source| source.advice());
         Self {
-            summary: Summary { not_compared: not_compared.len(), ..Summary::default() },
+            summary: Summary {
+                not_compared: not_compared.len(),
+                orphaned: (!snapshot.config.appliers.is_empty()).then_some(0),
+                ..Summary::default()
+            },
+            appliers: Coverage::default(),
             objects: Vec::new(),
+            overdue_pauses: Vec::new(),
+            empty_sources: snapshot.sources.iter().filter(|source| source.declares_nothing()).count(),
             not_compared,
-            warnings: snapshot.duplicates().map(|(kind, entries)| kind.describe_duplicate(entries)).collect(),
-            errors,
+            warnings: duplicates
+                .chain(advice.map(|it| it.to_string()))
+                .chain(snapshot.catalog.iter().flat_map(|it| it.warnings()))
+                .chain(owners.warnings())
+                .collect(),
+            errors: errors.clone(),
         }
     }
 
-    pub fn add(&mut self, Sighting { kind, entry, standing, scanned, .. }: Sighting<'_>) {
-        let (status, counter, error) = match standing {
-            Standing::InSync => (Status::InSync, &mut self.summary.in_sync, None),
-            Standing::Drifted => (Status::Drifted, &mut self.summary.drifted, None),
-            Standing::Missing => (Status::Missing, &mut self.summary.missing, None),
-            Standing::Ignored => (Status::NotCompared, &mut self.summary.not_compared, None),
-            Standing::Unreadable(why) => (Status::NotReadable, &mut self.summary.not_readable, Some(why)),
+    /// Listed sources stay first, and in their order.
+    pub fn group_by_owner(&mut self) {
+        self.objects.sort_by_cached_key(|object| object.applied.as_ref().map(|_| object.source.clone()));
+    }
+
+    pub fn add(&mut self, result: ScanResult) {
+        self.appliers.count(&result);
+        let ScanResult { object, provenance, status: found, scanned, .. } = result;
+        let (title, source, place) =
+            (object.to_string(), provenance.source.clone(), provenance.place.clone());
+        let summary = &mut self.summary;
+        let (status, counter) = match found {
+            SyncStatus::InSync => (Status::InSync, &mut summary.in_sync),
+            SyncStatus::Drifted => (Status::Drifted, &mut summary.drifted),
+            SyncStatus::Missing => (Status::Missing, &mut summary.missing),
+            SyncStatus::Unguarded(why) if why.is_orphan() => {
+                (Status::Orphaned, summary.orphaned.get_or_insert(0))
+            }
+            SyncStatus::Ignored | SyncStatus::Unguarded(_) => {
+                (Status::NotCompared, &mut summary.not_compared)
+            }
+            SyncStatus::Unreadable(_) => (Status::NotReadable, &mut summary.not_readable),
         };
         *counter += 1;
-        let (title, source, place) =
-            (kind.title(&entry.object), entry.source.name().to_owned(), entry.object.place());
+        let (reason, explanation) = match found {
+            SyncStatus::Unguarded(why) => (why.name(), why.explanation()),
+            _ => ("ignored", "a rule covers the whole object"),
+        };
         if status == Status::NotCompared {
-            let (source, place, what) = (source.clone(), place.clone(), title.clone());
             self.not_compared.push(NotCompared {
-                source,
-                place,
-                what,
-                reason: "ignored",
-                explanation: "a rule covers the whole object",
+                source: source.clone(),
+                place: place.clone(),
+                what: title.clone(),
+                reason,
+                explanation,
             });
         }
         for rule_use in &scanned.rule_uses {
@@ -128,19 +179,23 @@ impl Report {
         }
         self.objects.push(ObjectReport {
             title,
-            group: kind.group.clone(),
-            kind: kind.name.clone(),
-            namespace: kind.namespace_of(&entry.object).map(Into::into),
-            name: entry.object.name.to_string(),
+            cited: provenance.to_string(),
+            group: object.group,
+            kind: object.kind,
+            namespace: object.namespace,
+            name: object.name,
             status,
             source,
-            revision: entry.source.revision().into(),
+            revision: provenance.revision,
             place,
-            error,
+            applied: provenance.applied,
+            reason: (status == Status::Orphaned).then_some(explanation),
+            error: if let SyncStatus::Unreadable(why) = found { Some(why) } else { None },
             drift: scanned.drift,
             drifted_fields: scanned.total,
             mutated: scanned.mutated,
             set_aside: scanned.set_aside,
+            modes: scanned.modes,
             suggested_rule: scanned.rule,
         });
     }

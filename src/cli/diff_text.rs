@@ -5,10 +5,12 @@ use std::fmt::{self, Write};
 use anstyle::{AnsiColor, Color, Style};
 
 use super::diff_report::{ObjectReport, Report, Status};
+use crate::declared::annotation::Edit;
 use crate::text::{count, one_line};
 use crate::verdict::scan::Field;
 
 const BOLD: Style = Style::new().bold();
+const HEADING: Style = BOLD.underline();
 const DIM: Style = Style::new().dimmed();
 const RED: Style = Style::new().fg_color(Some(Color::Ansi(AnsiColor::Red)));
 const GREEN: Style = Style::new().fg_color(Some(Color::Ansi(AnsiColor::Green)));
@@ -16,9 +18,14 @@ const YELLOW: Style = Style::new().fg_color(Some(Color::Ansi(AnsiColor::Yellow))
 
 pub fn render(report: &Report, explain: bool) -> Result<String, fmt::Error> {
     let mut out = String::new();
+    let mut owner = None;
     for object in &report.objects {
         let is_quiet = matches!(object.status, Status::InSync | Status::NotCompared);
-        if !is_quiet || !object.mutated.is_empty() || !object.set_aside.is_empty() {
+        if !is_quiet || !object.mutated.is_empty() || !object.set_aside.is_empty() || !object.modes.is_empty()
+        {
+            if object.applied.is_some() && owner.replace(&object.cited) != Some(&object.cited) {
+                writeln!(out, "{HEADING}{}{HEADING:#}\n", object.cited)?;
+            }
             write_object(&mut out, object)?;
         }
     }
@@ -27,20 +34,29 @@ pub fn render(report: &Report, explain: bool) -> Result<String, fmt::Error> {
         for it in &report.not_compared {
             writeln!(
                 out,
-                "  {}: {} {DIM}({}, {}){DIM:#}",
+                "  {}: {} {DIM}({}{}){DIM:#}",
                 one_line(&it.what),
                 it.explanation,
                 it.source,
-                it.place
+                it.place.as_ref().map(|place| format!(", {place}")).unwrap_or_default()
             )?;
         }
         writeln!(out)?;
     }
+    for pause in &report.overdue_pauses {
+        writeln!(out, "{RED}overdue pause:{RED:#} {pause}")?;
+    }
     for warning in &report.warnings {
         writeln!(out, "{YELLOW}warning:{YELLOW:#} {warning}")?;
     }
+    for (applier, share) in &report.appliers.0 {
+        let others: String =
+            share.not_guarded.iter().map(|(reason, number)| format!(", {number} {reason}")).collect();
+        writeln!(out, "{applier}: {} guarded{others}", count(share.guarded, "object"))?;
+    }
     let summary = &report.summary;
     write!(out, "{} in sync, {} drifted, {} missing, ", summary.in_sync, summary.drifted, summary.missing)?;
+    summary.orphaned.iter().try_for_each(|orphaned| write!(out, "{orphaned} orphaned, "))?;
     write!(out, "{} not compared, {} not readable", summary.not_compared, summary.not_readable)?;
     if summary.not_declared > 0 {
         write!(out, ", {} not declared", summary.not_declared)?;
@@ -56,14 +72,14 @@ fn write_object(out: &mut String, object: &ObjectReport) -> fmt::Result {
         Status::InSync => ("in sync", GREEN),
         Status::Drifted => ("drifted", RED),
         Status::Missing => ("missing", RED),
+        Status::Orphaned => ("orphaned", YELLOW),
         Status::NotCompared => ("not compared", DIM),
         Status::NotReadable => ("not readable", YELLOW),
     };
-    let ObjectReport { title, source, revision, place, .. } = object;
-    writeln!(
-        out,
-        "{BOLD}{title}{BOLD:#}: {style}{status}{style:#} {DIM}({source}@{revision:.7}, {place}){DIM:#}"
-    )?;
+    let ObjectReport { title, cited, .. } = object;
+    let cited = if object.applied.is_some() { String::new() } else { format!(" {DIM}({cited}){DIM:#}") };
+    writeln!(out, "{BOLD}{title}{BOLD:#}: {style}{status}{style:#}{cited}")?;
+    object.reason.iter().try_for_each(|reason| writeln!(out, "  {reason}"))?;
     object.error.iter().try_for_each(|error| writeln!(out, "  {}", one_line(error)))?;
     object.drift.iter().try_for_each(|field| write_field(out, field, ""))?;
     if object.drifted_fields > object.drift.len() {
@@ -73,6 +89,7 @@ fn write_object(out: &mut String, object: &ObjectReport) -> fmt::Result {
         .mutated
         .iter()
         .try_for_each(|field| write_field(out, field, " mutated by another webhook, not drift"))?;
+    object.modes.iter().try_for_each(|mode| writeln!(out, "  {DIM}mode: {}{DIM:#}", one_line(mode)))?;
     if let Some(rule) = &object.suggested_rule {
         writeln!(out, "  To ignore exactly this, add to ignoreDifferences:\n    - {rule}")?;
     }
@@ -90,12 +107,17 @@ fn write_object(out: &mut String, object: &ObjectReport) -> fmt::Result {
 
 fn write_field(
     out: &mut String,
-    Field { finding, managers, near_misses, .. }: &Field,
+    Field { finding, managers, near_misses, edit, .. }: &Field,
     remark: &str,
 ) -> fmt::Result {
-    let managed =
-        if managers.is_empty() { String::new() } else { format!(", managed by {}", managers.join(", ")) };
-    writeln!(out, "  {}{YELLOW}{remark}{YELLOW:#} {DIM}({}{managed}){DIM:#}", finding.path, finding.place)?;
+    let managed = (!managers.is_empty()).then(|| format!("managed by {}", managers.join(", ")));
+    let notes: Vec<_> = finding.place.iter().map(ToString::to_string).chain(managed).collect();
+    let notes = if notes.is_empty() { String::new() } else { format!(" {DIM}({}){DIM:#}", notes.join(", ")) };
+    writeln!(out, "  {}{YELLOW}{remark}{YELLOW:#}{notes}", finding.path)?;
+    if let Some(Edit { by, time, why }) = edit {
+        let why = why.as_ref().map(|why| format!(": {}", one_line(why))).unwrap_or_default();
+        writeln!(out, "    by {} at {time}{why}", one_line(by))?;
+    }
     writeln!(out, "    git:  {GREEN}{}{GREEN:#}", finding.git.as_deref().unwrap_or("absent"))?;
     writeln!(out, "    live: {RED}{}{RED:#}", finding.live.as_deref().unwrap_or("absent"))?;
     near_misses

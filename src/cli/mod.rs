@@ -1,17 +1,24 @@
 //! The command line.
 
+mod adopt;
+mod break_glass;
+mod completions;
+mod connect;
 mod dev_cert;
 mod diff;
 mod diff_report;
 mod diff_text;
 mod lint;
-mod load;
+mod narrowing;
+mod progress;
 mod serve;
+mod target;
 
 use std::io::Write;
+use std::path::Path;
 use std::process::ExitCode;
 
-use clap::{Parser, Subcommand, ValueEnum};
+use clap::{CommandFactory, FromArgMatches, Parser, Subcommand, ValueEnum};
 
 /// Annotates or rejects drift from git, as a Kubernetes admission webhook.
 #[derive(Parser)]
@@ -27,10 +34,17 @@ enum Command {
     Serve(Box<serve::Args>),
     /// Compare git with a cluster, or with objects in a file. Exits 0 in sync, 1 on drift, 2 on error
     Diff(diff::Args),
+    /// Open one object to hand edits for a while, close it, or list what is open
+    BreakGlass(break_glass::Args),
+    /// Print entries for Kustomize's `patches` that make git say what the cluster has
+    Adopt(adopt::Args),
     /// Check the ignore rules against what git declares. Exits 0 clean, 1 with findings, 2 on error
     Lint(lint::Args),
     /// Write a CA and a certificate for localhost, for development
     DevCert(dev_cert::Args),
+    /// Print a shell's completion script
+    #[command(alias = "completion")]
+    Completions(completions::Args),
 }
 
 #[derive(Clone, Copy, ValueEnum)]
@@ -59,7 +73,21 @@ impl Exit {
 
 /// Runs the command that the process's arguments name.
 pub fn run() -> ExitCode {
-    let exit = execute(Cli::parse().command).unwrap_or_else(|error| {
+    // kubectl finds a plugin, and its completer, by these names.
+    let program = std::env::args_os().next().unwrap_or_default();
+    let outcome = match Path::new(&program).file_stem().and_then(|name| name.to_str()) {
+        Some("kubectl_complete-driftgate") => {
+            let words: Vec<String> =
+                std::env::args_os().skip(1).map(|it| it.to_string_lossy().into()).collect();
+            print(&completions::for_kubectl(&words)).map(|()| Exit::Clean).map_err(Into::into)
+        }
+        Some("kubectl-driftgate") => {
+            let matches = Cli::command().bin_name("kubectl driftgate").get_matches();
+            execute(Cli::from_arg_matches(&matches).unwrap_or_else(|error| error.exit()).command)
+        }
+        _ => execute(Cli::parse().command),
+    };
+    let exit = outcome.unwrap_or_else(|error| {
         complain(format_args!("{error:#}"));
         Exit::Error
     });
@@ -75,6 +103,9 @@ fn execute(command: Command) -> anyhow::Result<Exit> {
         match command {
             Command::Serve(args) => serve::run(*args).await,
             Command::Diff(args) => diff::run(args).await,
+            Command::BreakGlass(args) => break_glass::run(args).await,
+            Command::Adopt(args) => adopt::run(args).await,
+            Command::Completions(args) => completions::run(&args),
             Command::Lint(args) => lint::run(args).await,
             Command::DevCert(args) => dev_cert::run(&args),
         }
@@ -85,7 +116,12 @@ fn execute(command: Command) -> anyhow::Result<Exit> {
 }
 
 fn complain(error: impl std::fmt::Display) {
-    let _ = writeln!(std::io::stderr(), "error: {error}");
+    remark(format_args!("error: {error}"));
+}
+
+/// For the reader, and not for whatever standard output is piped to.
+fn remark(line: impl std::fmt::Display) {
+    let _ = writeln!(std::io::stderr(), "{line}");
 }
 
 /// Colours reach only a terminal. A reader that has seen enough, such as `head`, is no error.

@@ -3,21 +3,23 @@
 use std::time::Duration;
 
 use anyhow::Context;
+use futures_util::AsyncReadExt;
 use hyper::header::{ACCEPT, CONTENT_TYPE};
 use hyper::{Method, Request};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
-use kube::config::KubeConfigOptions;
+use kube::config::{KubeConfigOptions, Kubeconfig};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
+use crate::kubernetes::{Catalog, ObjectName};
+
 const TIMEOUT: Duration = Duration::from_secs(30);
 const JSON: &str = "application/json";
-const METADATA_ONLY: &str = "application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1,application/json";
 const RESERVED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.');
 
 #[derive(Clone)]
-pub struct Api(kube::Client);
+pub struct Api(pub(super) kube::Client);
 
 #[derive(Debug, Clone, thiserror::Error)]
 #[error("{message}")]
@@ -36,7 +38,7 @@ impl ApiError {
 impl Api {
     /// With the kubeconfig's `context`; otherwise its current one, or the pod's service account.
     pub async fn connect(context: Option<String>) -> anyhow::Result<Self> {
-        let mut config = match context {
+        let config = match context {
             Some(_) => {
                 kube::Config::from_kubeconfig(&KubeConfigOptions { context, ..Default::default() }).await?
             }
@@ -45,6 +47,20 @@ impl Api {
                 .ok()
                 .context("found neither a usable kubeconfig nor a pod's service account")?,
         };
+        Self::new(config)
+    }
+
+    /// The same with another kubeconfig than the usual one.
+    pub async fn connect_with(file: &std::path::Path, context: Option<String>) -> anyhow::Result<Self> {
+        // The parser's message could quote a token.
+        let kubeconfig = Kubeconfig::read_from(file).ok();
+        let kubeconfig =
+            kubeconfig.with_context(|| format!("{} is not a readable kubeconfig", file.display()))?;
+        let options = KubeConfigOptions { context, ..Default::default() };
+        Self::new(kube::Config::from_custom_kubeconfig(kubeconfig, &options).await?)
+    }
+
+    fn new(mut config: kube::Config) -> anyhow::Result<Self> {
         config.connect_timeout = Some(Duration::from_secs(5));
         Ok(Self(config.try_into()?))
     }
@@ -61,6 +77,19 @@ impl Api {
             .into_iter()
             .filter(|part| !part.is_empty());
         parts.map(|part| format!("/{}", Self::escape(part))).collect()
+    }
+
+    /// In the object's version if that is served. `None` if its kind is not.
+    pub fn path_of(object: &ObjectName, catalog: &Catalog) -> Option<String> {
+        let resource = catalog.get(&object.group, &object.kind)?;
+        let (version, namespace) = (resource.closest_version(&object.version)?, object.namespace.as_deref());
+        Some(Self::path(
+            &object.group,
+            &version.name,
+            namespace.unwrap_or_default(),
+            &resource.plural,
+            &object.name,
+        ))
     }
 
     pub fn escape(text: &str) -> impl std::fmt::Display {
@@ -86,9 +115,22 @@ impl Api {
         self.get(path).await.map(Some).or_else(|error| if error.code == 404 { Ok(None) } else { Err(error) })
     }
 
-    /// The object as JSON, with nothing but its metadata.
-    pub async fn metadata_only(&self, path: &str) -> Result<String, ApiError> {
-        self.send(Method::GET, path, METADATA_ONLY, Vec::new()).await
+    /// `None` if the answer is longer than `limit` bytes.
+    pub async fn text_up_to(
+        &self,
+        path: &str,
+        media_type: &str,
+        limit: usize,
+    ) -> Result<Option<String>, ApiError> {
+        let request =
+            Request::get(path).header(ACCEPT, media_type).body(Vec::new()).map_err(ApiError::unanswered)?;
+        let read = async {
+            let mut bytes = Vec::new();
+            let stream = self.0.request_stream(request).await?;
+            stream.take(limit as u64 + 1).read_to_end(&mut bytes).await.map_err(ApiError::unanswered)?;
+            (bytes.len() <= limit).then(|| String::from_utf8(bytes).map_err(ApiError::unanswered)).transpose()
+        };
+        tokio::time::timeout(TIMEOUT, read).await.map_err(ApiError::unanswered)?
     }
 
     pub async fn create(&self, collection: &str, object: &impl Serialize) -> Result<(), ApiError> {
@@ -117,6 +159,21 @@ impl Api {
         self.write(Method::PATCH, &format!("{path}?force=true"), "application/apply-patch+yaml", object).await
     }
 
+    /// A JSON merge patch. Returns the object as it then is.
+    pub async fn merge(
+        &self,
+        path: &str,
+        patch: &serde_json::Value,
+        is_dry_run: bool,
+    ) -> Result<String, ApiError> {
+        let path = format!("{path}?fieldManager=driftgate{}", if is_dry_run { "&dryRun=All" } else { "" });
+        self.send(Method::PATCH, &path, "application/merge-patch+json", patch.to_string().into()).await
+    }
+
+    pub async fn delete(&self, path: &str) -> Result<(), ApiError> {
+        self.send(Method::DELETE, path, JSON, Vec::new()).await.map(drop)
+    }
+
     async fn write(
         &self,
         method: Method,
@@ -142,12 +199,22 @@ impl Api {
         let request = Request::builder().method(method).uri(path).header(header, media_type).body(body);
         let answer =
             tokio::time::timeout(TIMEOUT, self.0.request_text(request.map_err(ApiError::unanswered)?)).await;
-        answer.map_err(ApiError::unanswered)?.map_err(|error| match error {
-            kube::Error::Api(status) => ApiError { code: status.code, message: status.message },
-            other => ApiError::unanswered(anyhow::anyhow!(
+        Ok(answer.map_err(ApiError::unanswered)??)
+    }
+}
+
+impl From<kube::Error> for ApiError {
+    fn from(error: kube::Error) -> Self {
+        match error {
+            kube::Error::Api(status) => Self { code: status.code, message: status.message },
+            // Its message could quote the object.
+            kube::Error::SerdeError(_) => {
+                Self::unanswered(anyhow::anyhow!("unexpected answer from the API server"))
+            }
+            other => Self::unanswered(anyhow::anyhow!(
                 "no answer from the API server: {}",
                 anyhow::Error::from(other).root_cause()
             )),
-        })
+        }
     }
 }

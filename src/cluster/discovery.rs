@@ -1,34 +1,30 @@
-//! Learns the cluster's kinds, and the schemas of only those that git declares: all of a large
-//! cluster's schemas would take more memory than everything else together.
+//! Learns the cluster's kinds, and the schemas of those that are asked for.
 
 use std::collections::HashMap;
 use std::sync::Arc;
-use std::time::{Duration, Instant};
 
 use anyhow::Context;
+use futures_util::{StreamExt, stream};
 use k8s_openapi::apimachinery::pkg::version::Info;
 use kube::core::discovery::v2::{ACCEPT_AGGREGATED_DISCOVERY_V2, APIGroupDiscovery, APIGroupDiscoveryList};
 
 use super::{Api, ApiError};
-use crate::declared::Kind;
 use crate::json::Object;
 use crate::kubernetes::{Catalog, Resource, Version};
-use crate::source::Store;
-use crate::telemetry::Outage;
 
-const POLL: Duration = Duration::from_secs(30);
-/// While a declared kind is not served, its CRD may be about to arrive.
-const EAGER_POLL: Duration = Duration::from_secs(3);
-/// After this long with no news from git or the cluster, it is not about to.
-const EAGER_FOR: Duration = Duration::from_secs(300);
-
-/// What a CRD defines, and the `resourceVersion` that it was read at.
-type Definition = (Option<String>, Arc<Resource>);
+const READS_AT_ONCE: usize = 8;
 
 pub struct Discovery {
     api: Api,
-    /// By group and kind.
-    definitions: HashMap<(String, String), Definition>,
+    /// By the name of the CRD.
+    definitions: HashMap<String, Definition>,
+}
+
+struct Definition {
+    /// Absent if there is no such CRD, as for a kind that an API service serves.
+    resource: Option<Arc<Resource>>,
+    resource_version: Option<String>,
+    is_current: bool,
 }
 
 impl Discovery {
@@ -36,30 +32,23 @@ impl Discovery {
         Self { api, definitions: HashMap::new() }
     }
 
-    pub async fn follow(mut self, store: Arc<Store>) {
-        let (mut changes, mut outage) = (store.changes(), Outage::of("discovery"));
-        let mut last_news = Instant::now();
-        loop {
-            let state = store.load();
-            let catalog = outage.note(self.catalog(&state.snapshot.kinds).await);
-            let knows = |kind: &Kind| {
-                catalog.as_ref().is_some_and(|catalog| catalog.get(&kind.group, &kind.name).is_some())
-            };
-            let awaits_kind = last_news.elapsed() < EAGER_FOR && !state.snapshot.kinds.iter().all(knows);
-            let pause = if catalog.is_none() || awaits_kind { EAGER_POLL } else { POLL };
-            if let Some(catalog) =
-                catalog.filter(|catalog| state.snapshot.catalog.as_deref() != Some(catalog))
-            {
-                store.set_catalog(catalog);
-            }
-            drop(state);
-            if tokio::time::timeout(pause, changes.changed()).await.is_ok() {
-                last_news = Instant::now();
-            }
+    /// Notes that a CRD is now at this version, or gone.
+    pub fn note_definition(&mut self, name: &str, resource_version: Option<&str>) {
+        if let Some(definition) = self.definitions.get_mut(name) {
+            definition.is_current = definition.resource_version.as_deref() == resource_version;
         }
     }
 
-    pub async fn catalog(&mut self, declared: &[Kind]) -> anyhow::Result<Catalog> {
+    /// Notes that any CRD may have changed.
+    pub fn doubt_definitions(&mut self) {
+        self.definitions.values_mut().for_each(|definition| definition.is_current = false);
+    }
+
+    /// `wants_schema` is asked with a group and kind.
+    pub async fn catalog(
+        &mut self,
+        wants_schema: &(dyn Fn(&str, &str) -> bool + Sync),
+    ) -> anyhow::Result<Catalog> {
         let version: Info = self.api.get("/version").await.context("cannot reach the cluster")?;
         let mut catalog = Catalog { server_version: version.git_version, ..Catalog::default() };
         for path in ["/api", "/apis"] {
@@ -71,46 +60,69 @@ impl Discovery {
             groups.items.into_iter().for_each(|group| add_group(&mut catalog, group));
         }
 
-        let earlier = std::mem::take(&mut self.definitions);
-        for kind in declared.iter().filter(|kind| Resource::builtin(&kind.group, &kind.name).is_none()) {
-            let key = (kind.group.clone(), kind.name.clone());
-            let known = earlier.get(&key);
-            // An API server that is starting lists no custom kinds yet, so only the CRD can tell that one is gone.
-            let Some(resource) = catalog.resources.get(&key).or(known.map(|(_, resource)| resource)) else {
-                continue;
-            };
-            let current =
-                match self.definition(&format!("{}.{}", resource.plural, resource.group), known).await {
-                    Ok(current) => current,
-                    Err(error) => known.filter(|_| error.code != 404).cloned(),
-                };
-            // Without a readable CRD, a kind is compared like any unknown one.
-            if let Some(definition) = current.filter(|(_, resource)| !resource.versions.is_empty()) {
-                catalog.resources.insert(key.clone(), definition.1.clone());
-                self.definitions.insert(key, definition);
-            }
-        }
+        self.add_schemas(&mut catalog, wants_schema).await;
         Ok(catalog)
     }
 
-    async fn definition(
-        &self,
-        name: &str,
-        known: Option<&Definition>,
-    ) -> Result<Option<Definition>, ApiError> {
-        let path = Api::path("apiextensions.k8s.io", "v1", "", "customresourcedefinitions", name);
-        let head = self.api.metadata_only(&path).await?;
-        let revision =
-            Object::parse(&head).ok().and_then(|crd| crd.metadata("resourceVersion").map(Into::into));
-        if let Some(known) = known.filter(|(read_at, _)| *read_at == revision) {
-            return Ok(Some(known.clone()));
+    async fn add_schemas(
+        &mut self,
+        catalog: &mut Catalog,
+        wants_schema: &(dyn Fn(&str, &str) -> bool + Sync),
+    ) {
+        // An API server that is starting lists no custom kinds yet, so only the CRD can tell that one is gone.
+        let known = self.definitions.values().filter_map(|definition| definition.resource.as_ref());
+        let wanted: HashMap<_, _> = (catalog.resources.values().chain(known))
+            .filter(|it| {
+                wants_schema(&it.group, &it.kind)
+                    && !it.group.is_empty()
+                    && Resource::builtin(&it.group, &it.kind).is_none()
+            })
+            .map(|it| (format!("{}.{}", it.plural, it.group), (it.group.clone(), it.kind.clone())))
+            .collect();
+        self.definitions.retain(|name, _| wanted.contains_key(name));
+
+        let outdated =
+            wanted.keys().filter(|name| !self.definitions.get(*name).is_some_and(|it| it.is_current));
+        let reads: Vec<_> = outdated.map(|name| read_definition(self.api.clone(), name.clone())).collect();
+        let mut reads = stream::iter(reads).buffer_unordered(READS_AT_ONCE);
+        while let Some((name, read)) = reads.next().await {
+            match read {
+                Ok(definition) => drop(self.definitions.insert(name, definition)),
+                Err(_) if self.definitions.contains_key(&name) => {}
+                Err(error) => catalog
+                    .unread_definitions
+                    .extend(wanted.get(&name).map(|kind| (kind.clone(), error.to_string()))),
+            }
         }
-        let text = self.api.text(&path).await?;
-        Ok(Object::parse(&text)
-            .ok()
-            .and_then(|crd| Resource::defined_by(&crd.tree))
-            .map(|resource| (revision, Arc::new(resource))))
+        for resource in self
+            .definitions
+            .values()
+            .filter_map(|it| it.resource.as_ref())
+            .filter(|it| !it.versions.is_empty())
+        {
+            catalog.resources.insert((resource.group.clone(), resource.kind.clone()), resource.clone());
+        }
     }
+}
+
+async fn read_definition(api: Api, name: String) -> (String, Result<Definition, ApiError>) {
+    let text = match api
+        .text(&Api::path("apiextensions.k8s.io", "v1", "", "customresourcedefinitions", &name))
+        .await
+    {
+        Err(error) if error.code != 404 => return (name, Err(error)),
+        answer => answer.unwrap_or_default(),
+    };
+    let crd = Object::parse(&text).unwrap_or_default();
+    let resource_version = crd.metadata("resourceVersion").map(Into::into);
+    (
+        name,
+        Ok(Definition {
+            resource: Resource::defined_by(&crd.tree).map(Arc::new),
+            resource_version,
+            is_current: true,
+        }),
+    )
 }
 
 fn add_group(catalog: &mut Catalog, group: APIGroupDiscovery) {
@@ -122,6 +134,9 @@ fn add_group(catalog: &mut Catalog, group: APIGroupDiscovery) {
         for served in version.resources {
             let kind = served.response_kind.and_then(|it| it.kind).filter(|kind| !kind.is_empty());
             let Some((kind, plural)) = kind.zip(served.resource) else { continue };
+            if !["list", "patch"].iter().all(|verb| served.verbs.iter().any(|it| it == verb)) {
+                catalog.transient.insert((name.clone(), kind.clone()));
+            }
             let resource = catalog.resources.entry((name.clone(), kind.clone())).or_insert_with(|| {
                 let namespaced = served.scope.as_deref() == Some("Namespaced");
                 Arc::new(Resource { group: name.clone(), kind, plural, namespaced, versions: Vec::new() })

@@ -1,12 +1,13 @@
-//! Kubernetes Events, sent from a task of their own and at a bounded rate.
+//! Kubernetes Events, sent from a task of their own and at a bounded rate. kube's `Recorder`
+//! does not fit: it needs the right to patch Events, and names them after objects, which RBAC names break.
 
 use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use k8s_openapi::apimachinery::pkg::apis::meta::v1::MicroTime;
-use serde::Serialize;
-use serde_json::json;
+use k8s_openapi::api::core::v1::ObjectReference;
+use k8s_openapi::api::events::v1 as events;
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::{MicroTime, ObjectMeta};
 use tokio::sync::mpsc;
 
 use super::Api;
@@ -30,8 +31,7 @@ pub struct Event {
     pub note: String,
 }
 
-#[derive(Clone, PartialEq, Eq, Hash, Serialize)]
-#[serde(rename_all = "camelCase")]
+#[derive(Clone, Default, PartialEq, Eq, Hash)]
 pub struct Regarding {
     pub api_version: String,
     pub kind: String,
@@ -71,19 +71,7 @@ async fn deliver(api: Api, instance: String, mut queued: mpsc::Receiver<Event>, 
             metrics.events_dropped.inc();
             continue;
         }
-        let object = json!({
-            "apiVersion": "events.k8s.io/v1",
-            "kind": "Event",
-            "metadata": {"generateName": "driftgate-"},
-            "type": "Warning",
-            "eventTime": MicroTime(jiff::Timestamp::now()),
-            "reportingController": "driftgate.dev/driftgate",
-            "reportingInstance": instance,
-            "regarding": event.regarding,
-            "reason": event.reason,
-            "action": event.action,
-            "note": shorten(event.note.clone(), MAX_NOTE),
-        });
+        let object = event.to_object(&instance);
         // Events about cluster-scoped objects live in `default`.
         let namespace =
             Some(event.regarding.namespace.as_str()).filter(|name| !name.is_empty()).unwrap_or("default");
@@ -92,5 +80,31 @@ async fn deliver(api: Api, instance: String, mut queued: mpsc::Receiver<Event>, 
             metrics.events_dropped.inc();
         }
         recent.insert(event, now);
+    }
+}
+
+impl Event {
+    fn to_object(&self, instance: &str) -> events::Event {
+        let Regarding { api_version, kind, namespace, name, uid } = self.regarding.clone();
+        let [api_version, kind, namespace, name, uid] = [api_version, kind, namespace, name, uid].map(Some);
+        events::Event {
+            metadata: ObjectMeta { generate_name: Some("driftgate-".into()), ..ObjectMeta::default() },
+            type_: Some("Warning".into()),
+            event_time: Some(MicroTime(jiff::Timestamp::now())),
+            reporting_controller: Some("driftgate.dev/driftgate".into()),
+            reporting_instance: Some(instance.into()),
+            regarding: Some(ObjectReference {
+                api_version,
+                kind,
+                namespace,
+                name,
+                uid,
+                ..ObjectReference::default()
+            }),
+            reason: Some(self.reason.into()),
+            action: Some(self.action.into()),
+            note: Some(shorten(self.note.clone(), MAX_NOTE)),
+            ..events::Event::default()
+        }
     }
 }

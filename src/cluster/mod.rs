@@ -1,18 +1,18 @@
-//! All that talks to the API server. None of it is on the path of an allowed request.
+//! The API client, and what is built right on it. None of it is on the path of an allowed request.
 
 mod api;
-mod background_scan;
-mod certificate_secret;
 mod discovery;
 mod events;
+mod kinds;
 mod lease;
-mod registration;
-mod webhook_rules;
+mod owners;
+mod pages;
+mod watch;
 
 pub use api::{Api, ApiError};
-pub use background_scan::BackgroundScan;
-pub use certificate_secret::CertificateSecret;
 pub use discovery::Discovery;
 pub use events::{Event, Events, Regarding};
+pub use kinds::KindNames;
 pub use lease::Lease;
-pub use registration::Registration;
+pub use owners::{Collection, OwnerCache};
+pub use watch::Document;

@@ -2,14 +2,18 @@
 //!
 //! ```text
 //!   git ─────┐
-//!   live ────┼─> walk (pairing lists, asking `Knowledge`) ─> differences + what was set aside
+//!   live ────┼─> walk (pairing lists, asking `Knowledge`) ─> each difference, as it is found
 //!   old ─ ─ ─┘   optional: tells which differences a request wrote
 //! ```
 //!
+//! Nothing is collected, so a write with a million differences takes no more memory than its trees.
 //! A difference is a fact about two trees. Whether it is drift is for `verdict` to say.
 
+mod effort;
 mod lists;
+mod order;
 mod pairing;
+mod references;
 mod scalar;
 mod similarity;
 mod walk;
@@ -18,6 +22,7 @@ use serde::Serialize;
 
 use crate::json::{Json, Path};
 use crate::kubernetes::Knowledge;
+pub use scalar::is_default;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "lowercase")]
@@ -29,9 +34,27 @@ pub enum Change {
     Moved,
 }
 
-#[derive(Debug, Clone)]
+/// How a difference may have come about without anybody meaning it. Who wrote it decides.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Doubt {
+    /// In a custom resource, a zero value is on one side and nothing on the other, as a program's types leave it.
+    Zero,
+    /// In a custom resource, git has `""`, which may be meant for an operator to fill.
+    Blank,
+    /// Git is silent, and a controller may fill it in.
+    Open,
+    /// Git is silent, and the server picks a value if it is sent none.
+    Allocated,
+    /// Either of those, where git spells out a blank such as `nodePort: 0`. Whoever applies that owns the value.
+    Requested,
+    /// It is the default for what is beside it, but not for what git has there.
+    Follows,
+    /// Git's image with a digest appended, as policy webhooks pin it.
+    Digest,
+}
+
+#[derive(Debug, Clone, Copy)]
 pub struct Difference<'a> {
-    pub path: Path<'a>,
     pub change: Change,
     pub declared: Option<&'a Json<'a>>,
     pub live: Option<&'a Json<'a>>,
@@ -43,14 +66,44 @@ pub struct Difference<'a> {
     pub was_in_sync: bool,
     /// An addition that the server may have filled in along with what is around it.
     pub may_be_default: bool,
+    pub doubt: Option<Doubt>,
+    /// Why it is a difference in spelling only. Those are reported only when explaining.
+    pub set_aside: Option<&'static str>,
 }
 
-#[derive(Debug, Default)]
-pub struct Comparison<'a> {
-    pub differences: Vec<Difference<'a>>,
-    /// Differences in spelling only, each with the reason. Filled only when explaining.
-    pub set_aside: Vec<(Difference<'a>, &'static str)>,
+impl<'a> Difference<'a> {
+    /// One that is taken as written, over a value that was as git has it.
+    pub fn new(change: Change, declared: Option<&'a Json<'a>>, live: Option<&'a Json<'a>>) -> Self {
+        let contradicts_git = declared.is_some();
+        Self {
+            change,
+            declared,
+            live,
+            contradicts_git,
+            written: true,
+            was_in_sync: true,
+            may_be_default: false,
+            doubt: None,
+            set_aside: None,
+        }
+    }
+
+    pub fn is_from_lost_value(&self) -> bool {
+        self.declared.and_then(Json::text) == Some(LOST)
+    }
 }
+
+/// What the walk should do after a difference.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Next {
+    Continue,
+    /// Pass over the rest of what lies at the first so many steps of the path.
+    Leave(usize),
+    Stop,
+}
+
+/// Is told of each difference, and its path.
+pub type Visitor<'v, 'a> = &'v mut dyn FnMut(&Path<'a>, &Difference<'a>) -> Next;
 
 /// What to compare.
 #[derive(Clone, Copy)]
@@ -69,10 +122,14 @@ impl<'a> Compare<'a> {
         Self { knowledge, git, live, old: None, only_written: false, explain: false }
     }
 
-    pub fn run(self) -> Comparison<'a> {
-        walk::Walk::run(self)
+    pub fn run(self, visitor: Visitor<'_, 'a>) {
+        walk::Walk::run(self, visitor)
     }
 }
+
+/// Stands in a declared tree for a value that was edited by hand, where git's is not known. Unlike an
+/// [`Unknowable`] it equals nothing.
+pub const LOST: &str = "\0lost";
 
 /// Why git's value cannot be known. It stands in the declared tree in the value's place, as a
 /// string that no manifest holds, and equals anything.

@@ -3,12 +3,18 @@
 use std::borrow::Cow;
 use std::collections::HashSet;
 
+use super::effort::Effort;
 use super::{Unknowable, similarity};
 use crate::hash::hash;
 use crate::json::Json;
 
 /// Keys that lists in custom resources tend to have, as they copy the built-in types.
 const USUAL_KEYS: &[&str] = &["mountPath", "containerPort,protocol", "name"];
+
+/// In two lists with more entries than this, those that are just the same are paired first.
+const FEW_ENTRIES: usize = 256;
+/// Scoring a value against its candidates takes about as long as fingerprinting this many.
+const COST_OF_SCORING: usize = 50;
 
 /// The fields that tell a list's entries apart. There may be none.
 #[derive(Default)]
@@ -82,14 +88,14 @@ pub enum Basis {
 /// A one-to-one matching from some entries of one list (origins) to some of another (targets).
 #[derive(Default)]
 pub struct Pairing {
-    targets: Vec<Option<(usize, Basis)>>,
-    origins: Vec<Option<usize>>,
+    targets: Vec<Option<(u32, Basis)>>,
+    origins: Vec<Option<u32>>,
     /// For each origin, then each target, how many earlier entries have its key. Empty if none repeat.
-    repeats: Vec<usize>,
+    repeats: Vec<u32>,
 }
 
 impl Pairing {
-    pub fn new(from: &[Json<'_>], to: &[Json<'_>], keys: &Keys<'_>) -> Self {
+    pub fn new(from: &[Json<'_>], to: &[Json<'_>], keys: &Keys<'_>, effort: &Effort) -> Self {
         let mut pairing =
             Self { targets: vec![None; from.len()], origins: vec![None; to.len()], repeats: Vec::new() };
         if !keys.is_empty() {
@@ -102,14 +108,52 @@ impl Pairing {
         {
             (0..from.len()).for_each(|index| pairing.join(index, index, Basis::Same));
         } else if !from.is_empty() && !to.is_empty() {
-            for (origin, target, basis) in similarity::best_pairs(from, to) {
-                pairing.join(origin, target, basis);
-            }
-            pairing.match_left_overs(|origin, _| {
-                Some(if similarity::says_nothing(&from[origin]) { Basis::Same } else { Basis::LeftOver })
-            });
+            pairing.match_content(from, to, effort);
         }
         pairing
+    }
+
+    fn match_content(&mut self, from: &[Json<'_>], to: &[Json<'_>], effort: &Effort) {
+        if from.len() + to.len() > FEW_ENTRIES && effort.spend(|| from.iter().chain(to).map(Json::size).sum())
+        {
+            self.match_equals(from, to);
+        }
+        let sizes = self
+            .unpaired_origins()
+            .map(|origin| from[origin].size())
+            .chain(self.unpaired_targets().map(|target| to[target].size()));
+        if !effort.spend(|| COST_OF_SCORING * sizes.sum::<usize>()) {
+            return self.match_left_overs(|origin, target| {
+                Some(if to[target].contains(&from[origin]) { Basis::Same } else { Basis::LeftOver })
+            });
+        }
+        let (origins, targets): (Vec<_>, Vec<_>) =
+            (self.unpaired_origins().collect(), self.unpaired_targets().collect());
+        let (some, others) = (origins.iter().map(|it| &from[*it]), targets.iter().map(|it| &to[*it]));
+        for (origin, target, basis) in similarity::best_pairs(some, others) {
+            self.join(origins[origin], targets[target], basis);
+        }
+        self.match_left_overs(|origin, _| {
+            Some(if similarity::says_nothing(&from[origin]) { Basis::Same } else { Basis::LeftOver })
+        });
+    }
+
+    /// The nth entry with some content goes with the nth entry with that content.
+    fn match_equals(&mut self, from: &[Json<'_>], to: &[Json<'_>]) {
+        // Half a fingerprint will do, as each pair is checked.
+        let mut numbered: Vec<_> =
+            from.iter().chain(to).map(|entry| (entry.fingerprint() >> 32) as u32).zip(0_u32..).collect();
+        numbered.sort_unstable();
+        for group in numbered.chunk_by(|one, other| one.0 == other.0) {
+            let (origins, targets) =
+                group.split_at(group.partition_point(|(_, number)| (*number as usize) < from.len()));
+            for ((_, origin), (_, target)) in origins.iter().zip(targets) {
+                let (origin, target) = (*origin as usize, *target as usize - from.len());
+                if from[origin] == to[target] {
+                    self.join(origin, target, Basis::Same);
+                }
+            }
+        }
     }
 
     /// The nth entry with a key goes with the nth entry with that key.
@@ -128,44 +172,55 @@ impl Pairing {
                 origins.iter().enumerate().skip(1).chain(targets.iter().enumerate().skip(1))
             {
                 self.repeats.resize(numbered.len(), 0);
-                self.repeats[*number] = repeat;
+                self.repeats[*number] = repeat as u32;
             }
         }
     }
 
     /// One entry gone and another come reads best as one entry changed.
     fn match_left_overs(&mut self, basis: impl Fn(usize, usize) -> Option<Basis>) {
-        let origins: Vec<_> =
-            (0..self.targets.len()).filter(|origin| self.target(*origin).is_none()).collect();
-        let targets: Vec<_> =
-            (0..self.origins.len()).filter(|target| self.origin(*target).is_none()).collect();
-        for (origin, target) in origins.into_iter().zip(targets) {
-            basis(origin, target).into_iter().for_each(|basis| self.join(origin, target, basis));
+        let mut targets = 0..self.origins.len();
+        for origin in 0..self.targets.len() {
+            if self.target(origin).is_none()
+                && let Some(target) = targets.find(|target| self.origin(*target).is_none())
+                && let Some(basis) = basis(origin, target)
+            {
+                self.join(origin, target, basis);
+            }
         }
     }
 
+    fn unpaired_origins(&self) -> impl Iterator<Item = usize> {
+        (0..self.targets.len()).filter(|origin| self.target(*origin).is_none())
+    }
+
+    pub fn unpaired_targets(&self) -> impl Iterator<Item = usize> {
+        (0..self.origins.len()).filter(|target| self.origin(*target).is_none())
+    }
+
+    /// No tree holds more than a million values, so the indexes fit.
     fn join(&mut self, origin: usize, target: usize, basis: Basis) {
-        self.targets[origin] = Some((target, basis));
-        self.origins[target] = Some(origin);
+        self.targets[origin] = Some((target as u32, basis));
+        self.origins[target] = Some(origin as u32);
     }
 
     /// Parts the pairs that are only guessed at, unless `keep` holds for them.
     pub fn retain_guesses(&mut self, keep: impl Fn(usize, usize) -> bool) {
         for (origin, slot) in self.targets.iter_mut().enumerate() {
             let doubted =
-                |(target, basis): &mut (usize, Basis)| *basis != Basis::Same && !keep(origin, *target);
+                |(target, basis): &mut (u32, Basis)| *basis != Basis::Same && !keep(origin, *target as usize);
             if let Some((target, _)) = slot.take_if(doubted) {
-                self.origins[target] = None;
+                self.origins[target as usize] = None;
             }
         }
     }
 
     pub fn target(&self, origin: usize) -> Option<usize> {
-        self.targets[origin].map(|(target, _)| target)
+        self.targets[origin].map(|(target, _)| target as usize)
     }
 
     pub fn origin(&self, target: usize) -> Option<usize> {
-        self.origins[target]
+        self.origins[target].map(|origin| origin as usize)
     }
 
     /// Whether `origin` has a target with which it shares something.
@@ -180,30 +235,10 @@ impl Pairing {
     }
 
     pub fn origin_repeat(&self, origin: usize) -> usize {
-        self.repeats.get(origin).copied().unwrap_or(0)
+        self.repeats.get(origin).map_or(0, |repeat| *repeat as usize)
     }
 
     pub fn target_repeat(&self, target: usize) -> usize {
         self.origin_repeat(self.targets.len() + target)
     }
-}
-
-/// The fewest pairs to leave out so that the rest are in order: all but a longest rising run.
-pub fn out_of_order(pairs: &[(usize, usize)]) -> Vec<(usize, usize)> {
-    if pairs.is_sorted_by_key(|(_, target)| target) {
-        return Vec::new();
-    }
-    let (mut run_ends, mut previous) = (Vec::<usize>::new(), Vec::with_capacity(pairs.len()));
-    for (index, (_, target)) in pairs.iter().enumerate() {
-        let length = run_ends.partition_point(|end| pairs[*end].1 < *target);
-        previous.push(length.checked_sub(1).map(|shorter| run_ends[shorter]));
-        match run_ends.get_mut(length) {
-            Some(end) => *end = index,
-            None => run_ends.push(index),
-        }
-    }
-    let mut in_run = vec![false; pairs.len()];
-    std::iter::successors(run_ends.last().copied(), |index| previous[*index])
-        .for_each(|index| in_run[index] = true);
-    pairs.iter().zip(in_run).filter(|(_, in_run)| !in_run).map(|(pair, _)| *pair).collect()
 }

@@ -1,8 +1,8 @@
 //! When two spellings are the same value, and when a value is no value at all.
 
 use crate::json::Json;
-use crate::kubernetes::Facts;
 use crate::kubernetes::units::{duration, quantity};
+use crate::kubernetes::{Facts, Site};
 
 /// Whether the server treats `value` as if the field were absent.
 pub fn is_unset(value: &Json<'_>, facts: &Facts<'_>) -> bool {
@@ -18,11 +18,26 @@ pub fn is_unset(value: &Json<'_>, facts: &Facts<'_>) -> bool {
     }
 }
 
+/// Whether the server would have filled in just this value.
+pub fn is_default(site: &Site<'_>, facts: &Facts<'_>) -> bool {
+    let is_constant = facts.default.is_some_and(|default| match default {
+        // A schema may put further defaults into the entries of a default list.
+        Json::List(_) => site.value.contains(default),
+        _ => same_value(default, site.value, facts),
+    });
+    is_constant || facts.derived.is_some_and(|holds| holds(site))
+}
+
+pub fn appends_digest(git: &Json<'_>, live: &Json<'_>) -> bool {
+    let digest = git.text().zip(live.text()).and_then(|(git, live)| live.strip_prefix(git));
+    digest.is_some_and(|digest| digest.starts_with("@sha256:") || digest.starts_with("@sha512:"))
+}
+
 pub fn same_value(left: &Json<'_>, right: &Json<'_>, facts: &Facts<'_>) -> bool {
     match (left, right) {
         _ if left == right => true,
         (Json::Number(left), Json::Number(right)) => {
-            (left.is_f64() || right.is_f64()) && left.as_f64() == right.as_f64()
+            (left.is_f64() || right.is_f64() || facts.float) && left.as_f64() == right.as_f64()
         }
         // A text map has no null: the server stores an empty string.
         (Json::Null, Json::Text(text)) | (Json::Text(text), Json::Null) => facts.text && text.is_empty(),

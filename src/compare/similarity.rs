@@ -11,9 +11,15 @@ use crate::kubernetes::units::{duration, quantity};
 /// A value that more entries share says little about which of them is meant.
 const MAX_HOLDERS: usize = 32;
 const MAX_CANDIDATES: usize = 64;
+/// In a list this long, each entry keeps only its best few candidates, to save memory.
+const MANY_ORIGINS: usize = 1024;
+const BEST_CANDIDATES: usize = 4;
 
-pub fn best_pairs(from: &[Json<'_>], to: &[Json<'_>]) -> Vec<(usize, usize, Basis)> {
-    let [origins, targets] = [from, to].map(|list| list.iter().map(Traits::of).collect::<Vec<_>>());
+pub fn best_pairs<'f, 't>(
+    from: impl Iterator<Item = &'f Json<'f>>,
+    to: impl Iterator<Item = &'t Json<'t>>,
+) -> Vec<(usize, usize, Basis)> {
+    let (origins, targets): (Vec<_>, Vec<_>) = (from.map(Traits::of).collect(), to.map(Traits::of).collect());
     let mut holders: HashMap<u64, Vec<usize>> = HashMap::new();
     for (index, target) in targets.iter().enumerate() {
         target.clues().for_each(|clue| holders.entry(clue).or_default().push(index));
@@ -25,10 +31,11 @@ pub fn best_pairs(from: &[Json<'_>], to: &[Json<'_>]) -> Vec<(usize, usize, Basi
         groups.sort_by_key(|group| group.len());
         let mut candidates: Vec<_> = (groups.into_iter().flat_map(|group| nearest(group, index)))
             .take(MAX_CANDIDATES)
-            .chain((index < to.len()).then_some(index))
+            .chain((index < targets.len()).then_some(index))
             .collect();
         candidates.sort_unstable();
         candidates.dedup();
+        let first = scored.len();
         for candidate in candidates {
             let leaves = &targets[candidate].leaves;
             let shared = origin.leaves.iter().filter(|leaf| leaves.binary_search(leaf).is_ok()).count();
@@ -38,10 +45,14 @@ pub fn best_pairs(from: &[Json<'_>], to: &[Json<'_>]) -> Vec<(usize, usize, Basi
                 scored.push((missing, extra, index.abs_diff(candidate), index, candidate));
             }
         }
+        if origins.len() > MANY_ORIGINS {
+            scored[first..].sort_unstable();
+            scored.truncate(first + BEST_CANDIDATES);
+        }
     }
     scored.sort_unstable();
 
-    let (mut origin_taken, mut target_taken) = (vec![false; from.len()], vec![false; to.len()]);
+    let (mut origin_taken, mut target_taken) = (vec![false; origins.len()], vec![false; targets.len()]);
     let mut pairs = Vec::new();
     for (missing, _, _, origin, target) in scored {
         if !origin_taken[origin] && !target_taken[target] {

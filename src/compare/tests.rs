@@ -6,12 +6,12 @@ fn differences(api_version: &str, kind: &str, git: &str, live: &str) -> Vec<Stri
     let [git, live] = [git, live].map(|spec| value(&format!("spec: {spec}")).unwrap().to_string());
     let [git, live] = [&git, &live].map(|text| Json::parse(text).unwrap());
     let (group, version) = crate::kubernetes::split_api_version(api_version);
-    let comparison = Compare::new(Knowledge::new(group, version, kind, None), &git, &live).run();
-    comparison
-        .differences
-        .iter()
-        .map(|it| format!("{:?} {}", it.change, it.path).replace(" spec.", " "))
-        .collect()
+    let mut found = Vec::new();
+    Compare::new(Knowledge::new(group, version, kind, None), &git, &live).run(&mut |path, difference| {
+        found.push(format!("{:?} {path}", difference.change).replace(" spec.", " "));
+        Next::Continue
+    });
+    found
 }
 
 #[track_caller]

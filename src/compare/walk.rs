@@ -3,15 +3,29 @@
 
 use std::cmp::Ordering;
 
-use super::scalar::{is_unset, same_value};
-use super::{Change, Compare, Comparison, Difference, Unknowable};
+use super::effort::Effort;
+use super::scalar::{appends_digest, is_default, is_unset, same_value};
+use super::{Change, Compare, Difference, Doubt, Next, Unknowable, Visitor};
 use crate::json::{Json, Member, Path, Step, key_order};
-use crate::kubernetes::{Facts, Site};
+use crate::kubernetes::{Facts, REQUEST_TO_ACT, Site, TEXT_MAPS};
 
-pub struct Walk<'a> {
+/// Below a path whose keys are longer than this together, a value is compared whole. All work on a
+/// difference follows its path, so this bounds it.
+const MAX_PATH_BYTES: usize = 2048;
+
+pub struct Walk<'v, 'a> {
     pub input: Compare<'a>,
     pub path: Path<'a>,
-    pub found: Comparison<'a>,
+    pub effort: Effort,
+    /// The entry has been reported as a whole, so only what the request wrote in it is news.
+    pub in_added_entry: bool,
+    path_bytes: usize,
+    reported: usize,
+    /// Those of them that are more than a zero value that came or went.
+    reported_values: usize,
+    /// The depth of what the visitor has seen enough of.
+    leaving: Option<usize>,
+    visitor: Visitor<'v, 'a>,
 }
 
 /// The values at one path.
@@ -22,23 +36,70 @@ pub struct Sides<'a> {
     pub old: Option<&'a Json<'a>>,
     /// Inside something that this write brings into being, which the server fills with defaults.
     pub fresh: bool,
+    /// What holds for a map or list holds for all in it.
+    pub doubt: Option<Doubt>,
 }
 
-impl<'a> Walk<'a> {
-    pub fn run(input: Compare<'a>) -> Comparison<'a> {
-        let mut walk = Self { input, path: Path(Vec::with_capacity(16)), found: Comparison::default() };
-        walk.members(Sides { git: Some(input.git), live: Some(input.live), old: input.old, fresh: false });
-        walk.found
+impl<'v, 'a> Walk<'v, 'a> {
+    pub fn run(input: Compare<'a>, visitor: Visitor<'v, 'a>) {
+        let (path, effort) = (Path(Vec::with_capacity(16)), Effort::default());
+        let mut walk = Self {
+            input,
+            path,
+            effort,
+            in_added_entry: false,
+            path_bytes: 0,
+            reported: 0,
+            reported_values: 0,
+            leaving: None,
+            visitor,
+        };
+        walk.members(
+            Sides { git: Some(input.git), live: Some(input.live), old: input.old, ..Sides::default() },
+            false,
+        );
     }
 
     pub fn visit(&mut self, step: Step<'a>, here: Sides<'a>, parent: Sides<'a>) {
-        let is_untouched = || self.input.only_written && self.input.old.is_some() && here.old == here.live;
-        if (here.git.is_some_and(Json::is_scalar) && here.git == here.live) || is_untouched() {
+        let skips_untouched = self.input.old.is_some() && (self.input.only_written || self.in_added_entry);
+        if (here.git.is_some_and(Json::is_scalar) && here.git == here.live)
+            || (skips_untouched && here.old == here.live)
+        {
             return;
         }
+        self.below(step, |walk| walk.value(here, parent));
+    }
+
+    /// Does `work` with `step` added to the path.
+    pub fn below(&mut self, step: Step<'a>, work: impl FnOnce(&mut Self)) {
+        if self.is_leaving() {
+            return;
+        }
+        let length = step.length();
         self.path.0.push(step);
-        self.value(here, parent);
+        self.path_bytes += length;
+        work(self);
+        self.path_bytes -= length;
         self.path.0.pop();
+        self.leaving.take_if(|depth| *depth > self.path.0.len());
+    }
+
+    pub fn is_leaving(&self) -> bool {
+        self.leaving.is_some()
+    }
+
+    pub fn report(&mut self, difference: &Difference<'a>) {
+        if self.is_leaving() || (self.in_added_entry && !difference.written) {
+            return;
+        }
+        self.reported += usize::from(difference.set_aside.is_none());
+        self.reported_values +=
+            usize::from(difference.set_aside.is_none() && difference.doubt != Some(Doubt::Zero));
+        self.leaving = match (self.visitor)(&self.path, difference) {
+            Next::Continue => None,
+            Next::Leave(depth) => Some(depth),
+            Next::Stop => Some(0),
+        };
     }
 
     fn value(&mut self, mut here: Sides<'a>, parent: Sides<'a>) {
@@ -55,19 +116,27 @@ impl<'a> Walk<'a> {
         let (git, live) = (set(here.git), set(here.live));
         here.old = set(here.old);
         here.fresh |= facts.allocated && here.old.is_none();
+        if git.is_none() {
+            self.undeclared(&mut here, parent, &facts);
+        }
         match (git, live) {
             (None, None) => self.set_aside(here, "empty, which the server takes as absent"),
-            (None, Some(_)) if facts.open => {
-                self.set_aside(here, "left open in git for the cluster to fill in")
-            }
             (None, Some(value)) if self.is_default(value, parent, &facts) => {
                 self.set_aside(here, "the server's default");
+            }
+            _ if live.or(git).is_some_and(|value| facts.is_trigger(value)) => {
+                self.set_aside(here, REQUEST_TO_ACT)
             }
             (Some(value), None) if facts.default == Some(value) || *value == Json::Null => {
                 self.set_aside(here, "the server's default");
             }
             (Some(_), None) if facts.discarded.zip(parent.live).is_some_and(|(holds, map)| holds(map)) => {
                 self.set_aside(here, "of no effect here, so the server drops it");
+            }
+            _ if self.path_bytes > MAX_PATH_BYTES => {
+                if git != live {
+                    self.report(&self.with_history(Sides { git, live, ..here }, &facts));
+                }
             }
             (Some(Json::Map(_)) | None, Some(Json::Map(_)) | None) => {
                 self.container(Sides { git, live, ..here }, &facts)
@@ -84,58 +153,71 @@ impl<'a> Walk<'a> {
             // `false` in git is still a declaration, even where the server does not store it.
             _ => {
                 let here = Sides { git: here.git.filter(|git| **git != Json::Null), live, ..here };
-                self.found.differences.push(self.with_history(here, &facts));
+                self.report(&self.with_history(here, &facts));
             }
         }
     }
 
+    /// Notes what is known of a value about which git says nothing.
+    fn undeclared(&self, here: &mut Sides<'a>, parent: Sides<'a>, facts: &Facts<'a>) {
+        if facts.open || facts.allocated {
+            // `nodePort: 0` and `clusterIP: ""` ask the cluster to choose.
+            here.doubt = Some(match here.git.take_if(|_| here.live.is_some()) {
+                Some(_) => Doubt::Requested,
+                None if facts.open => Doubt::Open,
+                None => Doubt::Allocated,
+            });
+        } else if facts.keeps_empty && facts.default.is_none() {
+            here.fresh = false;
+        }
+        if let Some(site) = here.live.filter(|_| facts.follows).map(|value| self.site(value, parent))
+            && is_default(&site, facts)
+            && !is_default(&site.as_declared(), facts)
+        {
+            here.doubt = Some(Doubt::Follows);
+        }
+    }
+
+    fn site(&self, value: &'a Json<'a>, parent: Sides<'a>) -> Site<'a> {
+        let key = self.path.keys().next_back().unwrap_or_default();
+        Site { key, value, parent: parent.live, declared_parent: parent.git, root: self.input.live }
+    }
+
     fn is_default(&self, value: &'a Json<'a>, parent: Sides<'a>, facts: &Facts<'a>) -> bool {
-        let site = || Site {
-            key: self.path.keys().next_back().unwrap_or_default(),
-            value,
-            parent: parent.live,
-            declared_parent: parent.git,
-            root: self.input.live,
-        };
-        let is_constant = facts.default.is_some_and(|default| match default {
-            // A schema may put further defaults into the entries of a default list.
-            Json::List(_) => value.contains(default),
-            _ => same_value(default, value, facts),
-        });
-        is_constant || facts.derived.is_some_and(|holds| holds(&site()))
+        let site = self.site(value, parent);
+        is_default(&if facts.follows { site.as_declared() } else { site }, facts)
     }
 
     fn container(&mut self, here: Sides<'a>, facts: &Facts<'a>) {
-        let before = self.found.differences.len();
+        let told = |walk: &Self| if facts.keeps_empty { walk.reported_values } else { walk.reported };
+        let before = told(self);
         match here.git.or(here.live) {
             Some(Json::List(_)) => self.entries(here, facts),
-            _ => self.members(here),
+            _ => self.members(here, facts.typed),
         }
         // With nothing to report inside, only being there or not is left. `{}` can mean "everything".
         let presence_matters = (!facts.typed || facts.keeps_empty) && facts.default.is_none();
-        if presence_matters
-            && here.git.is_some() != here.live.is_some()
-            && self.found.differences.len() == before
-        {
+        if presence_matters && here.git.is_some() != here.live.is_some() && told(self) == before {
             // A map that holds only a tool's bookkeeping came with it.
             let holds_text =
                 matches!(self.path.keys().next_back(), Some("metadata" | "labels" | "annotations"));
             if !holds_text {
                 // What the old one held does not matter here, only that it was there.
                 let written = self.input.old.is_none() || here.old.is_some() != here.live.is_some();
-                self.found.differences.push(Difference { written, ..self.with_history(here, facts) });
+                self.report(&Difference { written, ..self.with_history(here, facts) });
             }
         }
     }
 
-    fn members(&mut self, mut parent: Sides<'a>) {
+    fn members(&mut self, mut parent: Sides<'a>, typed: bool) {
         let of = |side: Option<&'a Json<'a>>| side.map_or(&[][..], Json::members);
-        if parent.git.is_some() {
+        // The server stores no empty map of a built-in kind, so its absence does not make it new.
+        if parent.git.is_some_and(|git| !(typed && git.is_zero())) {
             parent.fresh = parent.old.is_none();
         }
         for (key, git, live) in merge(of(parent.git), of(parent.live)) {
             let old = parent.old.and_then(|old| old.get(key));
-            self.visit(Step::Key(key), Sides { git, live, old, fresh: parent.fresh }, parent);
+            self.visit(Step::Key(key), Sides { git, live, old, ..parent }, parent);
         }
     }
 
@@ -148,40 +230,48 @@ impl<'a> Walk<'a> {
         Difference {
             written: self.input.old.is_none() || !agree(here.old, here.live),
             was_in_sync: self.input.old.is_some() && agree(here.old, here.git),
+            contradicts_git: here.git.is_some() || facts.steers,
             may_be_default: here.git.is_none() && here.fresh && self.server_may_write(facts),
-            ..self.difference(self.path.clone(), here)
+            doubt: here.doubt.or_else(|| self.doubt(here, facts)),
+            ..self.difference(here.git, here.live)
         }
     }
 
-    /// No default is a key of `data`, and only a new object is given labels.
+    fn doubt(&self, here: Sides<'a>, facts: &Facts<'a>) -> Option<Doubt> {
+        let mut upward = self.path.keys().rev();
+        let (key, parent) = (upward.next()?, upward.next().unwrap_or_default());
+        // A list's entries and a map's own keys come through any types as they are.
+        let is_field =
+            !(facts.typed || self.path.ends_in_item() || (facts.text && TEXT_MAPS.contains(&parent)));
+        match (here.git, here.live) {
+            (Some(git), Some(live)) if key == "image" && appends_digest(git, live) => Some(Doubt::Digest),
+            _ if !is_field || facts.keeps_empty => None,
+            (Some(git), Some(_)) => (git.text() == Some("")).then_some(Doubt::Blank),
+            (git, live) => git.or(live)?.is_zero().then_some(Doubt::Zero),
+        }
+    }
+
+    /// No default is a key of `data` or of a selector, and only a new object is given labels.
     fn server_may_write(&self, facts: &Facts<'a>) -> bool {
-        let in_data = matches!(self.path.keys().next(), Some("data" | "binaryData"));
+        let in_data = matches!(self.path.keys().next(), Some("data" | "binaryData"))
+            || self.path.keys().nth_back(1) == Some("matchLabels");
         !(facts.text && facts.typed) || (!in_data && self.input.old.is_none())
     }
 
     pub fn set_aside(&mut self, here: Sides<'a>, reason: &'static str) {
         if self.input.explain && here.git != here.live {
-            self.found.set_aside.push((self.difference(self.path.clone(), here), reason));
+            self.report(&Difference { set_aside: Some(reason), ..self.difference(here.git, here.live) });
         }
     }
 
     /// A difference that is taken as written by this request.
-    pub fn difference(&self, path: Path<'a>, here: Sides<'a>) -> Difference<'a> {
-        let change = match (here.git, here.live) {
+    pub fn difference(&self, declared: Option<&'a Json<'a>>, live: Option<&'a Json<'a>>) -> Difference<'a> {
+        let change = match (declared, live) {
             (None, _) => Change::Added,
             (_, None) => Change::Removed,
             _ => Change::Changed,
         };
-        Difference {
-            path,
-            change,
-            declared: here.git,
-            live: here.live,
-            contradicts_git: here.git.is_some(),
-            written: true,
-            was_in_sync: self.input.old.is_some(),
-            may_be_default: false,
-        }
+        Difference { was_in_sync: self.input.old.is_some(), ..Difference::new(change, declared, live) }
     }
 }
 

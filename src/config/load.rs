@@ -7,17 +7,19 @@ use serde::Deserialize;
 use serde_path_to_error::{Segment, Track};
 use serde_saphyr::Error;
 
-use super::{Additions, BreakGlass, Config, Mode, Period, Scan, SourceConfig, Trusted, or_empty, source};
-use crate::MIB;
-use crate::file::{decode, read_bytes};
+use super::{
+    Additions, BreakGlass, Config, Mode, ModeOverride, Period, Scan, SourceConfig, Trusted, applier,
+    or_empty, source,
+};
 use crate::ignore::{RuleSet, Severity, import::import};
 use crate::kubernetes::identities;
-use crate::pattern::Pattern;
-use crate::problem::{Place, Problem};
-use crate::text::near_miss;
+use crate::text::Pattern;
+use crate::text::decode;
+use crate::text::{Place, Problem};
 use crate::yaml::{self, Node};
 
-const MAX_FILE_SIZE: usize = 4 * MIB;
+const WITHOUT_FILE: &str = "appliers: [argocd, flux]";
+const MAX_MODE_OVERRIDES: usize = 1_000;
 const POLL_INTERVAL: Period = Period::seconds(30);
 const MAX_STALENESS: Period = Period::seconds(900);
 
@@ -25,6 +27,8 @@ const MAX_STALENESS: Period = Period::seconds(900);
 #[serde(default, deny_unknown_fields, rename_all = "camelCase")]
 struct Written {
     mode: Option<Mode>,
+    #[serde(deserialize_with = "or_empty")]
+    mode_overrides: Vec<ModeOverride>,
     additions: Option<Additions>,
     trusted: Option<Trusted>,
     ignore_differences: Node,
@@ -36,49 +40,53 @@ struct Written {
     scan: Option<Scan>,
     #[serde(deserialize_with = "or_empty")]
     sources: Vec<source::Written>,
+    #[serde(deserialize_with = "or_empty")]
+    appliers: Vec<applier::Written>,
 }
 
-struct Reader {
+/// Gives the bytes at a path. Errors call the file by the name that comes with it.
+type ReadFile<'r> = &'r dyn Fn(&Path, &Arc<str>) -> Result<Vec<u8>, Problem>;
+
+struct Reader<'r> {
     file: Arc<str>,
-    folder: PathBuf,
+    folder: &'r Path,
+    read_file: ReadFile<'r>,
     /// The file as a plain tree, to look lines up in.
     outline: Node,
     files: Vec<(PathBuf, Vec<u8>)>,
 }
 
 impl Config {
-    pub fn load(path: &Path) -> Result<Self, Problem> {
-        let config = Self::load_for_lint(path)?;
-        // Running without a rule would reject the very writes that it was meant to let through.
-        let broken = config.advice().find(|advice| advice.severity == Severity::Error);
-        match broken.map(|advice| advice.place.problem(format_args!("{}; {}", advice.message, advice.mend))) {
-            Some(problem) => Err(problem),
-            None => Ok(config),
-        }
-    }
-
-    /// Accepts rules that cannot run, leaving them in [`Config::advice`].
-    pub fn load_for_lint(path: &Path) -> Result<Self, Problem> {
+    /// Relative names start from `folder`. Rules that cannot run are left in [`Config::advice`].
+    pub fn parse(path: &Path, folder: &Path, read_file: ReadFile<'_>) -> Result<Self, Problem> {
         let file: Arc<str> = path.to_string_lossy().into();
-        let absolute = std::path::absolute(path).map_err(|error| Place::new(&file, 0).problem(error))?;
-        let folder = absolute.parent().unwrap_or(&absolute).to_owned();
-        let mut reader = Reader { file: file.clone(), folder, outline: Node::default(), files: Vec::new() };
+        let mut reader =
+            Reader { file: file.clone(), folder, read_file, outline: Node::default(), files: Vec::new() };
         let text = reader.read(path, &file)?;
         reader.outline = yaml::document(&text, &file)?;
         let written = reader.deserialize(&text)?;
         reader.config(written)
     }
 
-    /// Whether any file that this was read from now holds something else.
-    pub fn is_outdated(&self) -> bool {
-        let current = |path: &Path| read_bytes(path, &"".into(), MAX_FILE_SIZE).ok();
-        self.files.iter().any(|(path, bytes)| current(path).as_ref() != Some(bytes))
+    pub fn without_file() -> Result<Self, Problem> {
+        let config =
+            Self::parse("the default config".as_ref(), "".as_ref(), &|_, _| Ok(WITHOUT_FILE.into()))?;
+        Ok(Self { files: Vec::new(), ..config })
+    }
+
+    /// Running without a rule would reject the very writes that it was meant to let through.
+    pub fn refusing_broken_rules(self) -> Result<Self, Problem> {
+        let broken = self.advice().find(|advice| advice.severity == Severity::Error);
+        match broken.map(|advice| advice.place.problem(format_args!("{}; {}", advice.message, advice.mend))) {
+            Some(problem) => Err(problem),
+            None => Ok(self),
+        }
     }
 }
 
-impl Reader {
+impl Reader<'_> {
     fn read(&mut self, path: &Path, name: &Arc<str>) -> Result<String, Problem> {
-        let bytes = read_bytes(path, name, MAX_FILE_SIZE)?;
+        let bytes = (self.read_file)(path, name)?;
         let text = decode(&bytes, name);
         self.files.push((path.into(), bytes));
         text
@@ -111,15 +119,16 @@ impl Reader {
             place.problem(format_args!(
                 "{key}{}{}",
                 if key.is_empty() { "" } else { ": " },
-                complaint(&error)
+                yaml::cause_of(&error)
             ))
         })
     }
 
     fn config(mut self, written: Written) -> Result<Config, Problem> {
-        if written.sources.is_empty() {
+        if written.sources.is_empty() && written.appliers.is_empty() {
             let line = self.outline.get("sources").map_or(0, |node| node.line);
-            return Err(Place::new(&self.file, line).problem("sources: at least one source is needed"));
+            return Err(Place::new(&self.file, line)
+                .problem("sources: at least one source is needed, or `appliers: [argocd, flux]`"));
         }
         let rules =
             self.rules(&written.ignore_differences, &written.ignore_differences_from, "ignoreDifferences")?;
@@ -127,7 +136,7 @@ impl Reader {
         for (index, source) in written.sources.iter().enumerate() {
             let origin = match sources.iter().any(|other| other.name == source.name) {
                 true => Err(("name", "another source has this name")),
-                false => source.origin(&self.folder),
+                false => source.origin(self.folder),
             };
             let origin = origin.map_err(|objection| self.source_problem(index, objection))?;
             let key = format!("sources[{}].ignoreDifferences", source.name);
@@ -143,7 +152,13 @@ impl Reader {
         let mut trusted = written.trusted.unwrap_or_default();
         trusted.users.extend(identities::trusted_users().map(Pattern::Exact));
         trusted.groups.extend(identities::TRUSTED_GROUPS.iter().map(|group| Pattern::Exact((*group).into())));
+        let appliers: Vec<_> = written.appliers.into_iter().flat_map(|entry| entry.0).collect();
+        trusted.users.extend(appliers.iter().flat_map(|applier| applier.users.clone()));
+        trusted.groups.extend(appliers.iter().flat_map(|applier| applier.groups.clone()));
         Ok(Config {
+            mode: written.mode.unwrap_or_default(),
+            mode_overrides: self.placed(written.mode_overrides)?,
+            appliers,
             additions: written.additions.unwrap_or_default(),
             trusted,
             rules,
@@ -152,6 +167,20 @@ impl Reader {
             sources,
             files: self.files,
         })
+    }
+
+    fn placed(&self, mut entries: Vec<ModeOverride>) -> Result<Vec<ModeOverride>, Problem> {
+        for (index, (entry, node)) in
+            entries.iter_mut().zip(self.outline.list_at(&["modeOverrides"])).enumerate()
+        {
+            (entry.id, entry.place) = (format!("modeOverrides[{index}]"), Place::new(&self.file, node.line));
+        }
+        match entries.get(MAX_MODE_OVERRIDES) {
+            Some(entry) => Err(entry
+                .place
+                .problem(format_args!("modeOverrides: more than {MAX_MODE_OVERRIDES} entries"))),
+            None => Ok(entries),
+        }
     }
 
     fn source_problem(&self, index: usize, (key, why): source::Objection) -> Problem {
@@ -167,31 +196,5 @@ impl Reader {
             set.append(import(&self.read(&path, &name)?, &name)?);
         }
         Ok(set)
-    }
-}
-
-fn complaint(error: &Error) -> String {
-    let unknown = |what: &str, word: &str, known: &[&str]| match near_miss(word, known.iter().copied()) {
-        Some(meant) => format!("unknown {what} `{word}`; did you mean `{meant}`?"),
-        None => format!("unknown {what} `{word}`; expected one of {}", known.join(", ")),
-    };
-    match error.original_error() {
-        Error::SerdeUnknownField { field, expected, .. } => unknown("key", field, expected),
-        Error::SerdeUnknownVariant { variant, expected, .. } => unknown("value", variant, expected),
-        Error::SerdeMissingField { field, .. } => format!("the key `{field}` is missing"),
-        Error::DuplicateMappingKey { key, .. } => {
-            format!("the key `{}` is given twice", key.as_deref().unwrap_or_default())
-        }
-        Error::MultipleDocuments { .. } => "expected one YAML document".into(),
-        Error::Unexpected { expected, .. } => {
-            format!(
-                "expected {}",
-                expected
-                    .replace("sequence start", "a list")
-                    .replace("mapping start", "a map")
-                    .replace("string scalar", "a string")
-            )
-        }
-        _ => yaml::cause_of(error),
     }
 }

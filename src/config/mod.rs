@@ -1,7 +1,10 @@
 //! The config file. `docs/config.md` describes each key.
 
+mod applier;
 mod load;
+mod mode_override;
 mod source;
+mod switch;
 
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -9,14 +12,22 @@ use std::time::Duration;
 
 use serde::Deserialize;
 
-use crate::ignore::{Advice, Rule, RuleSet};
+use crate::ignore::{Advice, RuleSet};
 use crate::kubernetes::identities;
-use crate::pattern::Pattern;
-pub use source::{Origin, Remote, SourceConfig};
+use crate::text::Pattern;
+pub use applier::{Applier, OwnerKind};
+pub use mode_override::{Choice, ModeOverride, Requesters, fits};
+pub use source::{Auth, Chart, Origin, Remote, SourceConfig, is_exact_version};
+pub use switch::{Bearer, Switch};
 
 #[derive(Debug)]
 pub struct Config {
+    /// For what appliers declare. Each source has its own.
+    pub mode: Mode,
+    /// The first that fits decides, also over a source's own mode.
+    pub mode_overrides: Vec<ModeOverride>,
     pub additions: Additions,
+    pub appliers: Vec<Applier>,
     /// The built-in writers and the file's.
     pub trusted: Trusted,
     pub rules: RuleSet,
@@ -35,6 +46,16 @@ pub enum Mode {
     #[default]
     Annotate,
     Reject,
+}
+
+impl Mode {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Audit => "audit",
+            Self::Annotate => "annotate",
+            Self::Reject => "reject",
+        }
+    }
 }
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Deserialize)]
@@ -77,11 +98,13 @@ pub struct Scan {
     pub interval: Period,
     /// How long the applier has to catch up with a commit.
     pub grace: Period,
+    /// Keep policy reports of what it finds.
+    pub reports: bool,
 }
 
 impl Default for Scan {
     fn default() -> Self {
-        Self { enabled: true, interval: Period::seconds(300), grace: Period::seconds(600) }
+        Self { enabled: true, interval: Period::seconds(300), grace: Period::seconds(600), reports: false }
     }
 }
 
@@ -127,11 +150,6 @@ fn or_empty<'de, D: serde::Deserializer<'de>, T: Default + Deserialize<'de>>(
 }
 
 impl Config {
-    /// The rules that hold for one source's objects.
-    pub fn rules_for<'a>(&'a self, source: &'a SourceConfig) -> impl Iterator<Item = &'a Arc<Rule>> + Clone {
-        source.rules.rules.iter().chain(&self.rules.rules)
-    }
-
     /// Each set of rules, with the source that it is limited to.
     pub fn rule_sets(&self) -> impl Iterator<Item = (Option<&str>, &RuleSet)> {
         let own = self.sources.iter().map(|source| (Some(source.name.as_str()), &source.rules));

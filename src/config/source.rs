@@ -1,5 +1,7 @@
 //! One entry of `sources`.
 
+mod chart;
+
 use std::collections::BTreeMap;
 use std::path::{Component, Path, PathBuf};
 use std::time::Duration;
@@ -9,7 +11,9 @@ use serde::Deserialize;
 
 use super::{Mode, Period, or_empty};
 use crate::ignore::RuleSet;
+use crate::text::Place;
 use crate::yaml::Node;
+pub use chart::{Chart, Helm, is_exact_version};
 
 #[derive(Debug)]
 pub struct SourceConfig {
@@ -30,6 +34,12 @@ pub struct Origin {
     pub namespace: String,
     pub include: Globs,
     pub exclude: Globs,
+    /// Given only with Argo CD's `directory` key. Without it, all folders below are read.
+    pub recurse: Option<bool>,
+    /// The name of the Argo CD Application, if the config gives it.
+    pub application: Option<String>,
+    /// With one, the source's own files are only its values.
+    pub chart: Option<Chart>,
     pub helm: Helm,
     pub remote_bases: bool,
     /// Present if Flux substitutes variables in this source.
@@ -45,6 +55,44 @@ pub struct Remote {
     pub timeout: Duration,
 }
 
+impl SourceConfig {
+    pub fn application(&self) -> &str {
+        self.origin.application.as_deref().unwrap_or(&self.name)
+    }
+}
+
+impl Origin {
+    /// The source's folder, as messages name it.
+    pub fn place(&self) -> Place {
+        let path = self.path.to_string_lossy();
+        Place::new(&if path.is_empty() { "." } else { &path }.into(), 0)
+    }
+
+    /// Whether the config shows that the applier is not Flux.
+    pub fn is_argo_cds(&self) -> bool {
+        self.recurse.is_some() || self.application.is_some()
+    }
+
+    /// Whether both name the same files, however they fetch and render them.
+    pub fn has_location_of(&self, other: &Self) -> bool {
+        let [own, others] = [self, other].map(|it| it.remote.as_ref().map(|it| (&it.url, &it.revision)));
+        let [own_chart, other_chart] =
+            [self, other].map(|it| it.chart.as_ref().map(|it| (&it.repo_url, &it.name, &it.version)));
+        (own, own_chart, &self.path) == (others, other_chart, &other.path)
+    }
+}
+
+impl Remote {
+    /// With its user and port, if the URL has them. Empty for a local repository.
+    pub fn host(&self) -> &str {
+        match self.url.split_once("://") {
+            Some((_, rest)) => rest.split('/').next(),
+            None => self.url.split([':', '/']).next(),
+        }
+        .unwrap_or_default()
+    }
+}
+
 #[derive(Debug, Clone, Default, PartialEq, Eq, Hash, Deserialize)]
 #[serde(default, deny_unknown_fields, rename_all = "camelCase")]
 pub struct Auth {
@@ -56,45 +104,6 @@ pub struct Auth {
     pub ca_file: Option<PathBuf>,
 }
 
-/// Under Argo CD's key names.
-#[derive(Debug, Clone, Default, PartialEq, Deserialize)]
-#[serde(default, deny_unknown_fields, rename_all = "camelCase")]
-pub struct Helm {
-    pub release_name: Option<String>,
-    #[serde(deserialize_with = "or_empty")]
-    pub value_files: Vec<PathBuf>,
-    pub ignore_missing_value_files: bool,
-    pub values: Option<InlineValues>,
-    pub values_object: Option<InlineValues>,
-    #[serde(deserialize_with = "or_empty")]
-    pub parameters: Vec<Parameter>,
-    pub skip_crds: bool,
-    pub kube_version: Option<String>,
-    #[serde(deserialize_with = "or_empty")]
-    pub api_versions: Vec<String>,
-}
-
-/// The text of a values file, given as a string or as a map.
-#[derive(Debug, Clone, PartialEq, Deserialize)]
-#[serde(from = "Node")]
-pub struct InlineValues(pub String);
-
-impl From<Node> for InlineValues {
-    fn from(node: Node) -> Self {
-        Self(node.text().map_or_else(|| node.to_json(), Into::into))
-    }
-}
-
-#[derive(Debug, Clone, PartialEq, Deserialize)]
-#[serde(deny_unknown_fields, rename_all = "camelCase")]
-pub struct Parameter {
-    pub name: String,
-    #[serde(default)]
-    pub value: String,
-    #[serde(default)]
-    pub force_string: bool,
-}
-
 /// One glob or a list of them, over paths below the source's. As in Argo CD, `*` crosses folders.
 #[derive(Debug, Clone, Default, Deserialize)]
 #[serde(try_from = "Node")]
@@ -104,6 +113,16 @@ pub struct Globs {
 }
 
 impl Globs {
+    /// These, or those under `directory`.
+    fn or(&self, other: Option<&Self>) -> Result<Self, Objection> {
+        match other.filter(|other| !other.written.is_empty()) {
+            Some(_) if !self.written.is_empty() => {
+                Err(("directory", "has globs that the source also has beside it"))
+            }
+            other => Ok(other.unwrap_or(self).clone()),
+        }
+    }
+
     /// `None` if there are no globs.
     pub fn matches(&self, path: &str) -> Option<bool> {
         (!self.written.is_empty())
@@ -161,10 +180,22 @@ pub struct Written {
     pub include: Globs,
     #[serde(default)]
     pub exclude: Globs,
+    pub directory: Option<Directory>,
+    pub application: Option<String>,
     pub auth: Option<Auth>,
+    pub chart: Option<Chart>,
     pub helm: Option<Helm>,
     pub kustomize: Option<Kustomize>,
     pub post_build: Option<PostBuild>,
+}
+
+/// As in an Argo CD Application.
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Directory {
+    recurse: bool,
+    include: Globs,
+    exclude: Globs,
 }
 
 #[derive(Default, Deserialize)]
@@ -201,7 +232,9 @@ impl Written {
                 };
                 (Some(remote), inside_repository(&path).ok_or(("path", "leads out of the repository"))?)
             }
-            None if self.path.is_none() => return Err(("name", "a source needs `repoURL`, `path` or both")),
+            None if self.path.is_none() && self.chart.is_none() => {
+                return Err(("name", "a source needs `repoURL`, `path` or both"));
+            }
             None if self.target_revision.is_some() => return Err(("targetRevision", "needs a `repoURL`")),
             None if self.auth.is_some() => return Err(("auth", "needs a `repoURL`")),
             None => (None, folder.join(path)),
@@ -214,8 +247,11 @@ impl Written {
                 .clone()
                 .filter(|name| !name.is_empty())
                 .unwrap_or_else(|| "default".into()),
-            include: self.include.clone(),
-            exclude: self.exclude.clone(),
+            include: self.include.or(self.directory.as_ref().map(|it| &it.include))?,
+            exclude: self.exclude.or(self.directory.as_ref().map(|it| &it.exclude))?,
+            recurse: self.directory.as_ref().map(|directory| directory.recurse),
+            application: self.application.clone(),
+            chart: self.chart.clone().map(|chart| chart.checked(folder)).transpose()?,
             helm: self.helm.clone().unwrap_or_default(),
             remote_bases: self.kustomize.as_ref().is_some_and(|kustomize| kustomize.remote_bases),
             variables: self.post_build.as_ref().map(|post_build| post_build.substitute.clone()),
@@ -267,6 +303,7 @@ fn checked_url(url: &str, folder: &Path) -> Result<String, Objection> {
             wrong("holds a credential; use `auth.username` and `auth.passwordFile`")
         }
         "https" | "http" | "ssh" | "git" | "file" if !rest.starts_with('-') => Ok(url.into()),
+        "oci" => wrong("is not a git URL; a chart's registry goes under `chart`"),
         _ => wrong("must start with https://, http://, ssh://, git:// or file://"),
     }
 }

@@ -21,7 +21,7 @@ fn errors_name_the_key_its_line_and_the_near_miss() {
             4,
             "sources[0].targetrevision: unknown key `targetrevision`; did you mean `targetRevision`?",
         ),
-        ("trusted:\n  users: ci", 5, "trusted.users: expected a list"),
+        ("trusted:\n  users: ci", 5, "trusted.users: expected sequence start"),
         ("pollInterval: 30", 4, "pollInterval: expected a duration such as 30s, 5m or 1h30m"),
         ("  - path: x", 4, "sources[1]: the key `name` is missing"),
         ("  - {name: a, path: x}", 4, "sources[1].name: another source has this name"),

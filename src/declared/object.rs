@@ -1,5 +1,8 @@
-//! One declared object. It is held as compact JSON text, several times smaller than a tree and
-//! read back in microseconds when a review needs it.
+//! One declared object. It is held packed, many times smaller than a tree, and unpacked in
+//! microseconds when a review needs it.
+
+mod packed;
+mod shared_name;
 
 use std::sync::Arc;
 
@@ -7,26 +10,26 @@ use crate::compare::Unknowable;
 use crate::hash::hash;
 use crate::json::{Json, Path, Side, write_key};
 use crate::kubernetes::{Resource, split_api_version};
-use crate::problem::Place;
+use crate::text::Place;
 use crate::yaml::{Node, Value};
+use packed::Packed;
+use shared_name::{SharedName, shared};
 
 #[derive(Debug)]
 pub struct Declared {
-    pub group: Box<str>,
-    pub version: Box<str>,
-    pub kind: Box<str>,
+    pub group: SharedName,
+    pub version: SharedName,
+    pub kind: SharedName,
     pub name: Box<str>,
     /// The source's, if the manifest names none. Meaningless for a cluster-scoped kind.
-    pub namespace: Box<str>,
+    pub namespace: SharedName,
     pub names_namespace: bool,
     pub file: Arc<str>,
+    /// Tells forms of an object apart, within this process.
     pub fingerprint: u64,
     pub role: Option<Box<Role>>,
-    /// Each value that is not compared: its path, line and why.
-    pub unknowable: Box<[(String, u32, Unknowable)]>,
-    text: Box<str>,
-    /// The line of each node, parents first and keys in order.
-    lines: Box<[u32]>,
+    has_unknowable: bool,
+    packed: Packed,
 }
 
 /// What an object means for others.
@@ -41,56 +44,53 @@ pub type Target = [String; 3];
 
 impl Declared {
     /// `node` is a manifest with its type, name and namespace in place.
-    pub fn new(mut node: Node, file: Arc<str>, names_namespace: bool) -> Self {
-        let mut lines = Vec::new();
-        node.visit_mut(&mut |node| lines.push(node.line));
-        let mut unknowable = Vec::new();
-        find_unknowable(&node, &mut String::new(), &mut unknowable);
-        let text = node.to_json();
-
+    pub fn new(node: Node, file: Arc<str>, names_namespace: bool) -> Self {
+        let packed = Packed::new(&node);
         let field = |keys: &[&str]| node.text_at(keys).unwrap_or_default();
         let ((group, version), kind) = (split_api_version(field(&["apiVersion"])), field(&["kind"]));
-        let tree = || Json::parse(&text).ok();
         let role = match kind {
             "CustomResourceDefinition" => {
-                tree().and_then(|crd| Some(Role::Defines(Resource::defined_by(&crd)?.into())))
+                Resource::defined_by(&packed.tree()).map(|resource| Role::Defines(resource.into()))
             }
             "HorizontalPodAutoscaler" | "ScaledObject" => {
-                tree().as_ref().and_then(Role::scale_target).map(Role::Autoscales)
+                Role::scale_target(&packed.tree()).map(Role::Autoscales)
             }
             _ => None,
         };
         Self {
-            group: group.into(),
-            version: version.into(),
-            kind: kind.into(),
+            group: shared(group),
+            version: shared(version),
+            kind: shared(kind),
             name: field(&["metadata", "name"]).into(),
-            namespace: field(&["metadata", "namespace"]).into(),
+            namespace: shared(field(&["metadata", "namespace"])),
             names_namespace,
             file,
-            fingerprint: hash(&text),
+            fingerprint: hash(packed.values()),
             role: role.map(Box::new),
-            unknowable: unknowable.into(),
-            text: text.as_str().into(),
-            lines: lines.as_slice().into(),
+            has_unknowable: has_unknowable(&node),
+            packed,
         }
     }
 
     pub fn tree(&self) -> Json<'_> {
-        // We wrote the text, and from YAML that is nested less deeply than JSON may be.
-        Json::parse(&self.text).unwrap_or_default()
+        self.packed.tree()
+    }
+
+    /// Each value that is not compared: its path, line and why.
+    pub fn unknowable(&self) -> Vec<(String, u32, Unknowable)> {
+        let mut found = Vec::new();
+        if self.has_unknowable {
+            find_unknowable(&self.tree(), &mut self.packed.lines(), &mut String::new(), &mut found);
+        }
+        found
     }
 
     pub(super) fn is_copy_of(&self, other: &Self) -> bool {
-        (self.fingerprint, &self.file, &self.lines) == (other.fingerprint, &other.file, &other.lines)
-    }
-
-    pub fn is_secret(&self) -> bool {
-        &*self.kind == "Secret"
+        (&self.file, &self.packed) == (&other.file, &other.packed)
     }
 
     pub fn place(&self) -> Place {
-        Place::new(&self.file, self.lines.first().copied().unwrap_or(0))
+        Place::new(&self.file, self.packed.lines().next().unwrap_or(0))
     }
 
     /// Where `path` is in git, or else the nearest thing around it. `tree` is [`Self::tree`].
@@ -102,7 +102,7 @@ impl Declared {
                 1 + node.children().take_while(|other| !std::ptr::eq(*other, child)).map(size).sum::<usize>();
             node = child;
         }
-        Place::new(&self.file, self.lines.get(position).copied().unwrap_or(0))
+        Place::new(&self.file, self.packed.lines().nth(position).unwrap_or(0))
     }
 }
 
@@ -121,24 +121,30 @@ fn size(node: &Json<'_>) -> usize {
     1 + node.children().map(size).sum::<usize>()
 }
 
-fn find_unknowable(node: &Node, path: &mut String, found: &mut Vec<(String, u32, Unknowable)>) {
-    let length = path.len();
-    let is_known = |node: &Node| node.scalar().is_some_and(|value| Unknowable::of(value).is_none());
+fn has_unknowable(node: &Node) -> bool {
     match &node.value {
-        Value::Scalar(value) => found.extend(Unknowable::of(value).map(|why| (path.clone(), node.line, why))),
-        Value::List(entries) => {
-            for (index, entry) in entries.iter().enumerate().filter(|(_, entry)| !is_known(entry)) {
-                path.push_str(&format!("[{index}]"));
-                find_unknowable(entry, path, found);
-                path.truncate(length);
-            }
-        }
-        Value::Map(members) => {
-            for (key, member) in members.iter().filter(|(_, member)| !is_known(member)) {
-                let _ = write_key(path, key, length == 0);
-                find_unknowable(member, path, found);
-                path.truncate(length);
-            }
-        }
+        Value::Scalar(value) => Unknowable::of(value).is_some(),
+        Value::List(entries) => entries.iter().any(has_unknowable),
+        Value::Map(members) => members.values().any(has_unknowable),
+    }
+}
+
+fn find_unknowable(
+    node: &Json<'_>,
+    lines: &mut impl Iterator<Item = u32>,
+    path: &mut String,
+    found: &mut Vec<(String, u32, Unknowable)>,
+) {
+    let (length, line) = (path.len(), lines.next().unwrap_or(0));
+    found.extend(Unknowable::of(node).map(|why| (path.clone(), line, why)));
+    for (index, entry) in node.entries().iter().enumerate() {
+        path.push_str(&format!("[{index}]"));
+        find_unknowable(entry, lines, path, found);
+        path.truncate(length);
+    }
+    for (key, member) in node.members() {
+        let _ = write_key(path, key, length == 0);
+        find_unknowable(member, lines, path, found);
+        path.truncate(length);
     }
 }

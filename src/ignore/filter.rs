@@ -3,11 +3,11 @@
 use std::cell::OnceCell;
 use std::sync::Arc;
 
-use super::jq::Selected;
-use super::selection::Reach;
-use super::{Jq, JqInput, Matcher, Rule};
-use crate::declared::Declared;
+use super::jq::Failure;
+use super::selection::{Nodes, Reach};
+use super::{Jq, JqSteps, Matcher, Rule};
 use crate::json::{Json, Path, Side, Step};
+use crate::kubernetes::ObjectRef;
 
 /// A rule hid a difference, or failed while it ran.
 #[derive(Debug, Clone)]
@@ -17,67 +17,81 @@ pub struct RuleUse {
 }
 
 pub struct Filter<'a> {
-    pub(super) object: &'a Declared,
+    pub(super) object: ObjectRef<'a>,
     pub(super) git: &'a Json<'a>,
     pub(super) live: &'a Json<'a>,
     rules: Vec<Applied<'a>>,
-    inputs: OnceCell<[JqInput; 2]>,
+    jq_steps: JqSteps,
 }
 
 /// A rule with what each of its paths selects in git and live, worked out when first needed.
 pub(super) struct Applied<'a> {
     pub rule: &'a Arc<Rule>,
-    selections: Vec<OnceCell<[Selected; 2]>>,
+    selections: Vec<[OnceCell<(Nodes, Failure)>; 2]>,
     hit: OnceCell<()>,
 }
 
 impl<'a> Applied<'a> {
     pub fn new(rule: &'a Arc<Rule>) -> Self {
-        Self { rule, selections: rule.paths.iter().map(|_| OnceCell::new()).collect(), hit: OnceCell::new() }
+        Self {
+            rule,
+            selections: rule.paths.iter().map(|_| Default::default()).collect(),
+            hit: OnceCell::new(),
+        }
+    }
+
+    fn note_hit(&self) -> &'a Arc<Rule> {
+        self.hit.get_or_init(|| ());
+        self.rule
     }
 
     pub fn failure(&self) -> Option<&'static str> {
-        self.selections.iter().filter_map(OnceCell::get).flatten().find_map(|selected| selected.failure)
+        self.selections.iter().flatten().filter_map(OnceCell::get).find_map(|(_, failure)| *failure)
     }
 }
 
 impl<'a> Filter<'a> {
     pub fn new(
         rules: impl Iterator<Item = &'a Arc<Rule>>,
-        object: &'a Declared,
+        object: ObjectRef<'a>,
         git: &'a Json<'a>,
         live: &'a Json<'a>,
+        jq_steps: JqSteps,
     ) -> Self {
         let rules =
             rules.filter(|rule| rule.selector.matches_names(object) && rule.selector.matches_labels(git));
-        Self { object, git, live, rules: rules.map(Applied::new).collect(), inputs: OnceCell::new() }
+        Self { object, git, live, rules: rules.map(Applied::new).collect(), jq_steps }
     }
 
-    /// The first rule with a pointer or jq expression that covers `path`.
-    pub fn by_path(&self, path: &Path<'_>) -> Option<&'a Arc<Rule>> {
-        self.first(|applied| self.covers(applied, path))
+    /// The first rule with a pointer or jq expression that covers `path`, and after how many steps it does.
+    pub fn by_path(&self, path: &Path<'_>) -> Option<(&'a Arc<Rule>, usize)> {
+        let (applied, depth) =
+            self.rules.iter().find_map(|applied| Some((applied, self.covers(applied, path)?)))?;
+        Some((applied.note_hit(), depth))
     }
 
     /// The first rule that names one of the managers, which are looked up only if some rule asks.
     pub fn by_manager<'m>(&self, managers: impl FnOnce() -> Vec<&'m str>) -> Option<&'a Arc<Rule>> {
         self.rules.iter().find(|applied| !applied.rule.managers.is_empty())?;
         let managers = managers();
-        self.first(|applied| applied.rule.managers.iter().any(|name| managers.contains(&name.as_str())))
+        let is_named = |applied: &&Applied<'_>| {
+            applied.rule.managers.iter().any(|name| managers.contains(&name.as_str()))
+        };
+        self.rules.iter().find(is_named).map(Applied::note_hit)
     }
 
-    fn first(&self, holds: impl Fn(&Applied<'a>) -> bool) -> Option<&'a Arc<Rule>> {
-        let applied = self.rules.iter().find(|applied| holds(applied))?;
-        applied.hit.get_or_init(|| ());
-        Some(applied.rule)
-    }
-
-    pub(super) fn covers(&self, applied: &Applied<'_>, path: &Path<'_>) -> bool {
-        applied.rule.paths.iter().enumerate().any(|(index, rule)| match &rule.matcher {
-            Matcher::Pointer(pointer) => self.in_any_spelling(path, |steps| pointer.covers(steps)),
-            Matcher::Jq(jq) => {
-                self.in_any_spelling(path, |steps| !jq.stem.parts_from(steps))
-                    && Reach::is_selected_on_each_side(self.reach(applied, index, jq, path))
+    pub(super) fn covers(&self, applied: &Applied<'_>, path: &Path<'_>) -> Option<usize> {
+        applied.rule.paths.iter().enumerate().find_map(|(index, rule)| match &rule.matcher {
+            Matcher::Pointer(pointer) => {
+                self.in_any_spelling(path, |steps| pointer.covers(steps)).then_some(pointer.segments.len())
             }
+            Matcher::Jq(jq) if self.in_any_spelling(path, |steps| !jq.stem.parts_from(steps)) => {
+                let in_git = self.reach(applied, index, jq, path, Side::Git);
+                // What git has and the rule does not select there, the other side cannot change.
+                (in_git.selected.is_some() || in_git.exists < path.0.len()).then_some(())?;
+                Reach::selected_on_each_side([in_git, self.reach(applied, index, jq, path, Side::Live)])
+            }
+            Matcher::Jq(_) => None,
         })
     }
 
@@ -92,17 +106,20 @@ impl<'a> Filter<'a> {
         }
     }
 
-    pub(super) fn reach(&self, applied: &Applied<'_>, index: usize, jq: &Jq, path: &Path<'_>) -> [Reach; 2] {
-        let [in_git, in_live] = applied.selections[index].get_or_init(|| {
-            let [git, live] = self.inputs.get_or_init(|| {
-                [self.git, self.live].map(|tree| JqInput::new(tree, self.object.is_secret()))
-            });
-            [jq.select(git, self.git), jq.select(live, self.live)]
-        });
-        [
-            Reach::of(&path.0, Side::Git, self.git, &in_git.paths),
-            Reach::of(&path.0, Side::Live, self.live, &in_live.paths),
-        ]
+    pub(super) fn reach(
+        &self,
+        applied: &Applied<'_>,
+        index: usize,
+        jq: &Jq,
+        path: &Path<'_>,
+        side: Side,
+    ) -> Reach {
+        let (tree, selection) = match (side, &applied.selections[index]) {
+            (Side::Git, [in_git, _]) => (self.git, in_git),
+            (Side::Live, [_, in_live]) => (self.live, in_live),
+        };
+        let (nodes, _) = selection.get_or_init(|| jq.nodes(tree, self.object.is_secret(), self.jq_steps));
+        Reach::of(&path.0, side, tree, nodes)
     }
 
     /// Which rules hid something and which failed, each once.

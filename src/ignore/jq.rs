@@ -2,6 +2,7 @@
 
 use std::cell::Cell;
 use std::fmt;
+use std::io::Write;
 use std::sync::LazyLock;
 
 use jaq_core::data::JustLut;
@@ -11,15 +12,15 @@ use jaq_core::{Compiler, Ctx, Exn, ValT, Vars, native};
 use jaq_json::Val;
 
 use super::Segment;
+use super::jq_plain::Plain;
 use super::jq_stem::Stem;
 use super::jq_syntax::{QUOTING_HINT, restrict};
-use super::read::Fault;
-use super::selection::Selection;
+use super::read::InvalidPath;
+use super::selection::{Nodes, Selection};
 use crate::json::Json;
 
-const MAX_LENGTH: usize = 1024;
-/// About a tenth of a second, and enough for `..` over the largest CRDs.
-const MAX_STEPS: u32 = 200_000;
+/// Following a key this long counts as one more step.
+const BYTES_PER_STEP: usize = 512;
 
 type Data = JustLut<Val>;
 
@@ -43,47 +44,51 @@ static PRELUDE: LazyLock<Vec<Def<&'static str>>> = LazyLock::new(|| {
 pub struct Jq {
     filter: jaq_core::Filter<Data>,
     pub stem: Stem,
+    plain: Option<Plain>,
 }
 
-/// An object in jaq's form, made once for all the rules that need it.
-pub struct JqInput {
-    value: Val,
-    /// Then `stringData` is another name for `data`.
-    is_secret: bool,
+/// How long an expression may run on one side.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum JqSteps {
+    /// Too few to hold up other reviews. A caller that runs out tries again elsewhere, with all.
+    Few = 4_000,
+    /// About a tenth of a second, and enough for `..` over the largest CRDs.
+    All = 200_000,
 }
 
-#[derive(Default)]
-pub struct Selected {
-    pub paths: Selection,
-    /// Why some or all of it failed. jaq's own message is never kept, as it quotes values.
-    pub failure: Option<&'static str>,
-}
+/// Why some or all of an expression failed. jaq's own message is never kept, as it quotes values.
+pub type Failure = Option<&'static str>;
 
 impl Jq {
+    pub(super) const MAX_LENGTH: usize = 1024;
     pub const OUT_OF_STEPS: &str = "it takes more than the limit of 200,000 steps";
 
-    pub fn compile(text: &str) -> Result<Self, Fault> {
-        if text.len() > MAX_LENGTH {
-            return Err(Fault::new(format!("is longer than the limit of {MAX_LENGTH} bytes"), "split it up"));
+    pub fn compile(text: &str) -> Result<Self, InvalidPath> {
+        if text.len() > Self::MAX_LENGTH {
+            return Err(InvalidPath::new(
+                format!("is longer than the limit of {} bytes", Self::MAX_LENGTH),
+                "split it up",
+            ));
         }
-        let broken = |cause: String| Fault::new(format!("does not compile: {cause}"), syntax_hint(text));
+        let broken =
+            |cause: String| InvalidPath::new(format!("does not compile: {cause}"), syntax_hint(text));
         let expected = |what: Option<&str>| broken(format!("expected {}", what.unwrap_or("an expression")));
         let tokens =
             Lexer::new(text).lex().map_err(|errors| expected(errors.first().map(|it| it.0.as_str())))?;
         let parsed = Parser::new(&tokens).parse(Parser::term);
         let mut body = parsed.map_err(|errors| expected(errors.first().map(|it| it.0.as_str())))?;
-        let stem = Stem::of(&body);
+        let (stem, plain) = (Stem::of(&body), Plain::of(&body));
         restrict(&mut body)?;
 
         let definitions = PRELUDE.iter().cloned().chain([Def { name: "rule", args: Vec::new(), body }]);
         let arena = Arena::default();
         let modules = Loader::new(definitions).load(&arena, File { code: "path(rule)", path: () });
         let step = native::run::<Data>(("step", native::v(0), |_| {
-            Box::new(std::iter::once(if take_step() { Ok(Val::Null) } else { Err(Exn::halt(1)) }))
+            Box::new(std::iter::once(if take_steps(1) { Ok(Val::Null) } else { Err(Exn::halt(1)) }))
         }));
         let functions = jaq_core::funs().chain(jaq_std::funs()).chain(jaq_json::funs()).chain([step]);
         let compiled = Compiler::default().with_funs(functions).compile(modules.map_err(|_| expected(None))?);
-        compiled.map(|filter| Self { filter, stem }).map_err(|errors| {
+        compiled.map(|filter| Self { filter, stem, plain }).map_err(|errors| {
             let undefined = errors.iter().flat_map(|(_, names)| names).next_back();
             broken(undefined.map_or_else(String::new, |(name, _)| {
                 format!("`{name}` is not defined with these arguments")
@@ -91,70 +96,105 @@ impl Jq {
         })
     }
 
-    pub fn select(&self, input: &JqInput, tree: &Json<'_>) -> Selected {
-        STEPS_LEFT.set(MAX_STEPS);
-        let mut selected = Selected::default();
-        for result in
-            self.filter.id.run((Ctx::<Data>::new(&self.filter.lut, Vars::new([])), input.value.clone()))
-        {
+    /// The paths that it selects in `tree`. In a Secret, `stringData` is another name for `data`.
+    pub fn paths(&self, tree: &Json<'_>, is_secret: bool) -> (Selection, Failure) {
+        let mut paths = Selection::new();
+        let failure = self.run(tree, is_secret, JqSteps::All, |parts| {
+            let mut path = Vec::new();
+            if follow(parts, tree, is_secret, |segment| path.push(segment())).is_some() {
+                paths.insert(path);
+            }
+        });
+        (paths, failure)
+    }
+
+    /// The values at those paths.
+    pub(super) fn nodes(&self, tree: &Json<'_>, is_secret: bool, steps: JqSteps) -> (Nodes, Failure) {
+        if let Some(nodes) = self.plain.as_ref().filter(|_| !is_secret).and_then(|plain| plain.nodes(tree)) {
+            return (nodes, None);
+        }
+        let mut nodes = Nodes::default();
+        let failure = self.run(tree, is_secret, steps, |parts| {
+            follow(parts, tree, is_secret, |_| ()).into_iter().for_each(|node| nodes.insert(node))
+        });
+        (nodes, failure)
+    }
+
+    fn run(&self, tree: &Json<'_>, is_secret: bool, steps: JqSteps, mut each: impl FnMut(&[Val])) -> Failure {
+        STEPS_LEFT.set(steps as u32);
+        let input = match tree.get("data").filter(|_| is_secret) {
+            Some(data) => convert_map(
+                tree.members().iter().map(|(key, value)| (key.as_ref(), value)).chain([("stringData", data)]),
+            ),
+            None => convert_along(tree, &self.stem.reads_below()),
+        };
+        let mut failure = None;
+        for result in self.filter.id.run((Ctx::<Data>::new(&self.filter.lut, Vars::new([])), input)) {
             // Errors pass no meter on their way here.
-            let result = if take_step() { result } else { Err(Exn::halt(1)) };
+            let result = if take_steps(1) { result } else { Err(Exn::halt(1)) };
             match result.map_err(Exn::get_err) {
-                Ok(path) => selected.paths.extend(segments(&path, tree, input.is_secret)),
+                Ok(Val::Arr(parts)) => each(&parts),
+                Ok(_) => {}
                 // A missing list or field selects nothing, and jaq goes on to the next match.
-                Err(Ok(error)) if is_about_absence(&error.to_string()) => {}
-                Err(Ok(_)) => selected.failure = Some("a value has the wrong type for it"),
-                Err(Err(_)) => {
-                    selected.failure = Some(Jq::OUT_OF_STEPS);
-                    break;
-                }
+                Err(Ok(error)) if is_about_absence(&error) => {}
+                Err(Ok(_)) => failure = Some("a value has the wrong type for it"),
+                Err(Err(_)) => return Some(Jq::OUT_OF_STEPS),
             }
         }
-        selected
+        failure
     }
 }
 
-fn take_step() -> bool {
-    STEPS_LEFT.replace(STEPS_LEFT.get().saturating_sub(1)) > 0
+fn take_steps(count: u32) -> bool {
+    STEPS_LEFT.replace(STEPS_LEFT.get().saturating_sub(count)) > 0
 }
 
-fn is_about_absence(message: &str) -> bool {
+/// jaq's errors are plain values, so only their first words tell them apart.
+fn is_about_absence(error: &impl fmt::Display) -> bool {
+    // The rest quotes a value, which may be the whole object.
+    let mut start = [0; 32];
+    let _ = write!(&mut start[..], "{error}");
     ["cannot use null", "cannot index null", "invalid path expression"]
         .iter()
-        .any(|start| message.starts_with(start))
+        .any(|words| start.starts_with(words.as_bytes()))
 }
 
 fn syntax_hint(text: &str) -> &'static str {
     if text.starts_with('/') { "this is a JSON pointer: move it to `jsonPointers`" } else { QUOTING_HINT }
 }
 
-fn segments(path: &Val, tree: &Json<'_>, is_secret: bool) -> Option<Vec<Segment>> {
-    let Val::Arr(parts) = path else { return None };
-    let mut node = tree;
-    let resolve = |(depth, part): (usize, &Val)| match part {
+/// The value at one of jaq's paths. `each` can have each step spelled out.
+fn follow<'j, 't>(
+    parts: &[Val],
+    tree: &'j Json<'t>,
+    is_secret: bool,
+    mut each: impl FnMut(&dyn Fn() -> Segment),
+) -> Option<&'j Json<'t>> {
+    parts.iter().enumerate().try_fold(tree, |node, (depth, part)| match part {
         Val::TStr(bytes) => {
+            take_steps(u32::try_from(bytes.len() / BYTES_PER_STEP).ok()?);
             let key = std::str::from_utf8(bytes).ok()?;
             let key = if is_secret && depth == 0 && key == "stringData" { "data" } else { key };
-            node = node.get(key)?;
-            Some(Segment::Key(key.into()))
+            each(&|| Segment::Key(key.into()));
+            node.get(key)
         }
         number => {
             let index = jaq_std::ValT::as_isize(number)?;
             let index = usize::try_from(index).ok().or(node.entries().len().checked_add_signed(index))?;
-            node = node.entries().get(index)?;
-            Some(Segment::Index(index))
+            each(&|| Segment::Index(index));
+            node.entries().get(index)
         }
-    };
-    parts.iter().enumerate().map(resolve).collect()
+    })
 }
 
-impl JqInput {
-    pub fn new(tree: &Json<'_>, is_secret: bool) -> Self {
-        let alias = tree.get("data").filter(|_| is_secret).map(|data| ("stringData", data));
-        Self {
-            value: convert_map(tree.members().iter().map(|(key, value)| (key.as_ref(), value)).chain(alias)),
-            is_secret,
+/// `node` with only the member that each of `keys` names, in turn.
+fn convert_along(node: &Json<'_>, keys: &[&str]) -> Val {
+    match (node, keys) {
+        (Json::Map(_), [key, rest @ ..]) => {
+            let member = node.get(key).map(|value| ((*key).to_owned().into(), convert_along(value, rest)));
+            Val::obj(member.into_iter().collect())
         }
+        _ => convert(node),
     }
 }
 
@@ -162,7 +202,10 @@ fn convert(node: &Json<'_>) -> Val {
     match node {
         Json::Null => Val::Null,
         Json::Bool(flag) => Val::Bool(*flag),
-        Json::Number(number) => Val::from_num(&number.to_string()).unwrap_or_default(),
+        Json::Number(number) => match number.as_i64().and_then(|whole| isize::try_from(whole).ok()) {
+            Some(whole) => whole.into(),
+            None => Val::from_num(&number.to_string()).unwrap_or_default(),
+        },
         Json::Text(text) => text.to_string().into(),
         Json::List(entries) => entries.iter().map(convert).collect(),
         Json::Map(members) => convert_map(members.iter().map(|(key, value)| (key.as_ref(), value))),

@@ -12,6 +12,8 @@ pub struct Stem {
     /// `None` is any key or index.
     keys: Vec<Option<String>>,
     fit: Fit,
+    /// How many of the steps come before the first `select`, which may look at any key of its input.
+    before_select: Option<usize>,
 }
 
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
@@ -36,7 +38,10 @@ impl Stem {
         match term {
             _ if self.fit == Fit::Open => {}
             Term::Id => {}
-            Term::Call("select", _) => self.fit = Fit::Narrower,
+            Term::Call("select", _) => {
+                self.fit = Fit::Narrower;
+                self.before_select.get_or_insert(self.keys.len());
+            }
             Term::TryCatch(body, None) => self.follow(body),
             Term::BinOp(left, BinaryOp::Pipe(None), right) => {
                 self.follow(left);
@@ -67,6 +72,12 @@ impl Stem {
         let mut named =
             self.keys.iter().zip(steps).filter_map(|(key, step)| Some((key.as_deref()?, step.key())));
         named.find(|(key, taken)| Some(*key) != *taken).is_some_and(|(_, taken)| taken.is_some())
+    }
+
+    /// The map keys that lead to all that the expression can read.
+    pub fn reads_below(&self) -> Vec<&str> {
+        let steps = if self.fit == Fit::Open { 0 } else { self.before_select.unwrap_or(self.keys.len()) };
+        self.keys[..steps].iter().map_while(Option::as_deref).collect()
     }
 
     /// The keys, with `*` for any index, if the expression is no more than them.

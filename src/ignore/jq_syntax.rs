@@ -6,7 +6,7 @@ use jaq_core::load::parse::{BinaryOp, Pattern, Term};
 use jaq_core::ops::Math;
 use jaq_core::path::Part;
 
-use super::read::Fault;
+use super::read::InvalidPath;
 
 type Expression<'s> = Term<&'s str>;
 
@@ -29,13 +29,13 @@ const MAX_DEPTH: usize = 64;
 const METER: &str = "metered";
 
 /// Checks `term` against what is allowed, and routes the output of each part through [`METER`].
-pub fn restrict(term: &mut Expression<'_>) -> Result<(), Fault> {
+pub fn restrict(term: &mut Expression<'_>) -> Result<(), InvalidPath> {
     let is_path = yields_paths(term);
     Restriction::default().term(term, 0)?;
     if is_path {
         return Ok(());
     }
-    Err(Fault::new(
+    Err(InvalidPath::new(
         "yields values, not paths",
         "end it in a field and move the condition into select, as in `.items[] | select(.name == \"a\") | .image`",
     ))
@@ -47,9 +47,9 @@ struct Restriction {
 }
 
 impl Restriction {
-    fn term(&mut self, term: &mut Expression<'_>, depth: usize) -> Result<(), Fault> {
+    fn term(&mut self, term: &mut Expression<'_>, depth: usize) -> Result<(), InvalidPath> {
         if depth > MAX_DEPTH {
-            return Err(Fault::new(
+            return Err(InvalidPath::new(
                 format!("is nested deeper than the limit of {MAX_DEPTH} levels"),
                 "split it up",
             ));
@@ -73,7 +73,7 @@ impl Restriction {
 }
 
 /// The expressions directly inside `term`, if its own form is allowed.
-fn parts<'t, 's>(term: &'t mut Expression<'s>) -> Result<Vec<&'t mut Expression<'s>>, Fault> {
+fn parts<'t, 's>(term: &'t mut Expression<'s>) -> Result<Vec<&'t mut Expression<'s>>, InvalidPath> {
     Ok(match term {
         Term::Def(..) => return Err(forbidden("`def`")),
         Term::Fold(name, ..) => return Err(forbidden(&format!("`{name}`"))),
@@ -124,13 +124,13 @@ fn parts<'t, 's>(term: &'t mut Expression<'s>) -> Result<Vec<&'t mut Expression<
 
 pub const QUOTING_HINT: &str = r#"quote keys that hold `.`, `/` or `-`, as in `.metadata.labels["a.io/b"]`"#;
 
-fn forbidden(what: &str) -> Fault {
+fn forbidden(what: &str) -> InvalidPath {
     let mend = match what {
         "`del`" => "give just the path",
         ARITHMETIC => QUOTING_HINT,
         _ => "use paths, `select` and the functions in docs/rules.md",
     };
-    Fault::new(format!("uses {what}, which is not allowed"), mend)
+    InvalidPath::new(format!("uses {what}, which is not allowed"), mend)
 }
 
 fn is_among(name: &str, names: &str) -> bool {

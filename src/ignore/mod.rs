@@ -4,12 +4,13 @@
 mod filter;
 pub mod import;
 mod jq;
+mod jq_plain;
 mod jq_stem;
 mod jq_syntax;
 mod labels;
 mod near_miss;
 mod pointer;
-mod pointer_mend;
+mod pointer_fix;
 mod read;
 mod selection;
 mod suggest;
@@ -18,17 +19,17 @@ use std::sync::Arc;
 
 use serde::Serialize;
 
-use crate::declared::Declared;
 use crate::json::Json;
-use crate::pattern::Pattern;
-use crate::problem::Place;
+use crate::kubernetes::ObjectRef;
+use crate::text::Pattern;
+use crate::text::{Place, one_line};
 pub use filter::{Filter, RuleUse};
-pub use jq::{Jq, JqInput};
+pub use jq::{Jq, JqSteps};
 use labels::LabelSelector;
 pub use pointer::Pointer;
-pub use pointer_mend::mend;
+pub use pointer_fix::fix;
 pub use selection::Segment;
-pub use suggest::narrowest_rule;
+pub use suggest::RuleDraft;
 
 #[derive(Debug)]
 pub struct Rule {
@@ -67,17 +68,17 @@ pub enum Matcher {
 
 impl Selector {
     /// Each name pattern, with what it is called and what it is held against.
-    pub fn fields<'a>(&'a self, object: &'a Declared) -> [(&'static str, &'a Pattern, &'a str); 5] {
+    pub fn fields<'a>(&'a self, object: ObjectRef<'a>) -> [(&'static str, &'a Pattern, &'a str); 5] {
         [
-            ("kind", &self.kind, &object.kind),
-            ("group", &self.group, &object.group),
-            ("name", &self.name, &object.name),
-            ("namespace", &self.namespace, &object.namespace),
-            ("version", &self.version, &object.version),
+            ("kind", &self.kind, object.kind),
+            ("group", &self.group, object.group),
+            ("name", &self.name, object.name),
+            ("namespace", &self.namespace, object.namespace),
+            ("version", &self.version, object.version),
         ]
     }
 
-    pub fn matches_names(&self, object: &Declared) -> bool {
+    pub fn matches_names(&self, object: ObjectRef<'_>) -> bool {
         self.fields(object).iter().all(|(_, pattern, value)| pattern.matches(value))
     }
 
@@ -121,5 +122,11 @@ impl Advice {
 
     pub fn note(place: &Place, message: impl Into<String>, mend: impl Into<String>) -> Self {
         Self { severity: Severity::Note, ..Self::warning(place, message, mend) }
+    }
+}
+
+impl std::fmt::Display for Advice {
+    fn fmt(&self, out: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(out, "{}: {}; {}", self.place, one_line(&self.message), one_line(&self.mend))
     }
 }

@@ -3,7 +3,8 @@
 use std::sync::Arc;
 
 use super::filter::Applied;
-use super::{Filter, Jq, Matcher, Pointer, Rule, mend};
+use super::{Filter, Jq, Matcher, Pointer, Rule, fix};
+use crate::json::Side;
 use crate::json::{Path, quoted};
 
 impl Filter<'_> {
@@ -37,7 +38,7 @@ impl Filter<'_> {
                 });
                 by_path.or_else(|| manager_miss(rule, managers))
             }
-            [misfit] if names_manager || self.covers(&applied, path) => {
+            [misfit] if names_manager || self.covers(&applied, path).is_some() => {
                 Some(format!("it covers this path, but {misfit}"))
             }
             _ => None,
@@ -48,14 +49,16 @@ impl Filter<'_> {
         if self.in_any_spelling(path, |steps| pointer.agrees_with(steps)) {
             return Some("points inside this value, but all of the value differs".into());
         }
-        let mended = [self.git, self.live].into_iter().find_map(|tree| mend(pointer, tree))?;
-        let fits = Pointer::parse(&mended.pointer)
+        let fixed = [self.git, self.live].into_iter().find_map(|tree| fix(pointer, tree))?;
+        let fits = Pointer::parse(&fixed.pointer)
             .is_ok_and(|pointer| self.in_any_spelling(path, |steps| pointer.covers(steps)));
-        fits.then(|| format!("{}: write `{}`", mended.why, mended.pointer))
+        fits.then(|| format!("{}: write `{}`", fixed.why, fixed.pointer))
     }
 
     fn jq_miss(&self, applied: &Applied<'_>, index: usize, jq: &Jq, path: &Path<'_>) -> Option<String> {
-        match self.reach(applied, index, jq, path).map(|side| side.selected.is_some()) {
+        match [Side::Git, Side::Live]
+            .map(|side| self.reach(applied, index, jq, path, side).selected.is_some())
+        {
             [true, false] => Some("selects this path in git but not in the cluster, and must do both".into()),
             [false, true] => Some("selects this path in the cluster but not in git, and must do both".into()),
             _ => applied.failure().map(|why| format!("fails: {why}")),

@@ -1,12 +1,10 @@
 //! JSON pointers (RFC 6901), in which `*` stands for every index or key.
 
 use super::Segment;
-use super::read::Fault;
+use super::read::InvalidPath;
 use super::selection::Selection;
 use crate::json::{Json, Step};
-use crate::pattern::Pattern;
-
-const MAX_LENGTH: usize = 2048;
+use crate::text::Pattern;
 
 #[derive(Debug)]
 pub struct Pointer {
@@ -14,10 +12,14 @@ pub struct Pointer {
 }
 
 impl Pointer {
+    pub(super) const MAX_LENGTH: usize = 2048;
+
     /// The leading slash may be missing. An empty pointer or a lone `*` is the whole object.
-    pub fn parse(text: &str) -> Result<Self, Fault> {
-        let too_long = || Fault::new(format!("is longer than the limit of {MAX_LENGTH} bytes"), "shorten it");
-        if text.len() > MAX_LENGTH {
+    pub fn parse(text: &str) -> Result<Self, InvalidPath> {
+        let too_long = || {
+            InvalidPath::new(format!("is longer than the limit of {} bytes", Self::MAX_LENGTH), "shorten it")
+        };
+        if text.len() > Self::MAX_LENGTH {
             return Err(too_long());
         }
         if matches!(text, "" | "*" | "/*") {
@@ -53,9 +55,10 @@ impl Pointer {
     pub fn agrees_with(&self, steps: &[Step<'_>]) -> bool {
         self.segments.iter().zip(steps).all(|(segment, step)| match step {
             Step::Key(key) => segment.matches(key),
-            Step::Item(item) => {
-                [item.git, item.live].into_iter().flatten().all(|index| segment.matches(&index.to_string()))
-            }
+            Step::Item(item) => [item.git, item.live].into_iter().flatten().all(|index| match segment {
+                Pattern::Any => true,
+                _ => segment.matches(&index.to_string()),
+            }),
         })
     }
 

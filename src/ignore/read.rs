@@ -4,9 +4,9 @@ use std::sync::Arc;
 
 use super::{Advice, Jq, Matcher, PathRule, Pointer, Rule, RuleSet, Selector, Severity};
 use crate::json::Json;
-use crate::pattern::Pattern;
-use crate::problem::{Place, Problem};
+use crate::text::Pattern;
 use crate::text::near_miss;
+use crate::text::{Place, Problem};
 use crate::yaml::{self, Node, Value};
 
 pub const PATH_KEYS: [&str; 4] =
@@ -100,9 +100,9 @@ impl PathRule {
         };
         match matcher {
             Ok(matcher) => Ok(Self { place, text, matcher }),
-            Err(fault) => {
-                let message = format!("`{}` {}", crate::text::shorten(text, 200), fault.what);
-                Err(Advice { place, severity: Severity::Error, message, mend: fault.mend })
+            Err(invalid) => {
+                let message = format!("`{}` {}", crate::text::shorten(text, 200), invalid.what);
+                Err(Advice { place, severity: Severity::Error, message, mend: invalid.mend })
             }
         }
     }
@@ -110,12 +110,12 @@ impl PathRule {
 
 /// Why a pointer or jq expression cannot be used.
 #[derive(Debug)]
-pub struct Fault {
+pub struct InvalidPath {
     pub what: String,
     pub mend: String,
 }
 
-impl Fault {
+impl InvalidPath {
     pub fn new(what: impl Into<String>, mend: impl Into<String>) -> Self {
         Self { what: what.into(), mend: mend.into() }
     }
@@ -144,7 +144,8 @@ pub fn rule_nodes(node: &Node, file: &Arc<str>) -> Result<Vec<Node>, Problem> {
 pub fn embedded(node: &Node, file: &Arc<str>) -> Result<Node, Problem> {
     let Some(text) = node.text() else { return Ok(node.clone()) };
     // A block of text starts on the line after its key.
-    let line_of = |inner: u32| if text.contains('\n') { node.line + inner } else { node.line };
+    let line_of =
+        |inner: u32| if text.contains('\n') && node.line > 0 { node.line + inner } else { node.line };
     let mut inner = yaml::document(text, file).map_err(|problem| {
         Place::new(file, line_of(problem.place.line.unwrap_or(0))).problem(problem.cause)
     })?;

@@ -13,6 +13,20 @@ pub enum Segment {
 
 pub type Selection = BTreeSet<Vec<Segment>>;
 
+/// Values of one tree, known by where they are in memory, which is cheaper than by their paths.
+#[derive(Debug, Default, PartialEq)]
+pub struct Nodes(BTreeSet<usize>);
+
+impl Nodes {
+    pub fn insert(&mut self, node: &Json<'_>) {
+        self.0.insert(std::ptr::from_ref(node).addr());
+    }
+
+    fn contains(&self, node: &Json<'_>) -> bool {
+        self.0.contains(&std::ptr::from_ref(node).addr())
+    }
+}
+
 impl fmt::Display for Segment {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
@@ -32,29 +46,24 @@ pub struct Reach {
 }
 
 impl Reach {
-    pub fn of(steps: &[Step<'_>], side: Side, mut node: &Json<'_>, selection: &Selection) -> Self {
-        let mut path = Vec::new();
-        let mut selected = selection.contains(&path).then_some(0);
+    pub fn of(steps: &[Step<'_>], side: Side, mut node: &Json<'_>, selection: &Nodes) -> Self {
+        let mut reach = Self { exists: 0, selected: selection.contains(node).then_some(0) };
         for step in steps {
             // A key set to null is as good as absent.
             let exists = |child: &&Json<'_>| step.key().is_none() || **child != Json::Null;
             let Some(child) = step.follow(node, side).filter(exists) else { break };
-            path.push(match step {
-                Step::Key(key) => Segment::Key((*key).to_owned()),
-                Step::Item(item) => Segment::Index(item.index(side).unwrap_or_default()),
-            });
-            selected = selected.or(selection.contains(&path).then_some(path.len()));
-            node = child;
+            (node, reach.exists) = (child, reach.exists + 1);
+            reach.selected = reach.selected.or_else(|| selection.contains(node).then_some(reach.exists));
         }
-        Self { exists: path.len(), selected }
+        reach
     }
 
-    /// A path counts as selected only if it is so on every side where it exists. Otherwise an edit
-    /// could opt itself into a rule.
-    pub fn is_selected_on_each_side(sides: [Self; 2]) -> bool {
-        let holds_at = |depth| {
-            sides.iter().all(|side| side.exists < depth || side.selected.is_some_and(|it| it <= depth))
+    /// After how many steps a path counts as selected. It must be so on every side where it exists.
+    /// Otherwise an edit could opt itself into a rule.
+    pub fn selected_on_each_side(sides: [Self; 2]) -> Option<usize> {
+        let holds_at = |depth: &usize| {
+            sides.iter().all(|side| side.exists < *depth || side.selected.is_some_and(|it| it <= *depth))
         };
-        sides.iter().filter_map(|side| side.selected).any(holds_at)
+        sides.iter().filter_map(|side| side.selected).filter(holds_at).min()
     }
 }

@@ -2,42 +2,52 @@
 
 use std::borrow::Cow;
 
-use super::Pointer;
-use crate::declared::Declared;
+use super::{Jq, Pointer};
 use crate::json::{Item, Path, Step, is_identifier, quoted};
+use crate::kubernetes::ObjectRef;
 
-/// One line of YAML, to go under `ignoreDifferences`. No paths stand for the whole object.
-pub fn narrowest_rule<'p>(
-    object: &Declared,
-    namespaced: bool,
-    paths: impl IntoIterator<Item = &'p Path<'p>>,
-) -> String {
-    let (mut pointers, mut expressions) = (Vec::new(), Vec::new());
-    for path in paths {
-        let (list, text) = match pointer(path) {
-            Some(pointer) => (&mut pointers, pointer),
-            None => (&mut expressions, jq(path)),
+/// Nobody would paste a longer rule, and a part of one would not let the write through.
+const MAX_LENGTH: usize = 4096;
+
+#[derive(Default)]
+pub struct RuleDraft {
+    pointers: Vec<String>,
+    expressions: Vec<String>,
+    length: usize,
+}
+
+impl RuleDraft {
+    pub fn add(&mut self, path: &Path<'_>) {
+        if self.length > MAX_LENGTH {
+            return;
+        }
+        let (list, text, limit) = match pointer(path) {
+            Some(pointer) => (&mut self.pointers, pointer, Pointer::MAX_LENGTH),
+            None => (&mut self.expressions, jq(path), Jq::MAX_LENGTH),
         };
-        let text = scalar(&text).into_owned();
+        let (is_usable, text) = (text.len() <= limit, scalar(&text).into_owned());
         if !list.contains(&text) {
+            self.length += if is_usable { text.len() } else { MAX_LENGTH + 1 };
             list.push(text);
         }
     }
-    if pointers.is_empty() && expressions.is_empty() {
-        pointers.push(scalar("*").into_owned());
-    }
-    let mut rule = String::with_capacity(256);
-    rule.extend(["{group: ", &scalar(&object.group), ", kind: ", &scalar(&object.kind)]);
-    if namespaced {
-        rule.extend([", namespace: ", &scalar(&object.namespace)]);
-    }
-    rule.extend([", name: ", &scalar(&object.name)]);
-    for (key, list) in [("jsonPointers", pointers), ("jqPathExpressions", expressions)] {
-        if !list.is_empty() {
-            rule.extend([", ", key, ": [", &list.join(", "), "]"]);
+
+    /// One line of YAML, to go under `ignoreDifferences`. `None` if there are no paths, or too many.
+    pub fn finish(self, object: ObjectRef<'_>, namespaced: bool) -> Option<String> {
+        (1..=MAX_LENGTH).contains(&self.length).then_some(())?;
+        let mut rule = String::with_capacity(128 + self.length);
+        rule.extend(["{group: ", &scalar(object.group), ", kind: ", &scalar(object.kind)]);
+        if namespaced {
+            rule.extend([", namespace: ", &scalar(object.namespace)]);
         }
+        rule.extend([", name: ", &scalar(object.name)]);
+        for (key, list) in [("jsonPointers", self.pointers), ("jqPathExpressions", self.expressions)] {
+            if !list.is_empty() {
+                rule.extend([", ", key, ": [", &list.join(", "), "]"]);
+            }
+        }
+        Some(rule + "}")
     }
-    rule + "}"
 }
 
 /// A pointer serves unless an entry is better known by its key, or a key holds a wildcard.

@@ -12,9 +12,9 @@ use std::fmt;
 
 use serde::{Serialize, Serializer};
 
-pub use object::{LAST_APPLIED, Object};
+pub use object::{LAST_APPLIED, Object, split_api_version};
 pub use parse::{ObjectReader, Text};
-pub use path::{Item, Path, Side, Step, is_identifier, write_key};
+pub use path::{Item, Naming, Path, Side, Step, is_identifier, write_key};
 pub use skim::Skimmed;
 
 #[derive(Debug, Clone, PartialEq, Default)]
@@ -96,6 +96,46 @@ impl<'a> Json<'a> {
         !matches!(self, Self::List(_) | Self::Map(_))
     }
 
+    /// What Go's `omitempty` leaves out.
+    pub fn is_zero(&self) -> bool {
+        match self {
+            Self::Null => true,
+            Self::Bool(flag) => !flag,
+            Self::Number(number) => number.as_f64() == Some(0.0),
+            Self::Text(text) => text.is_empty(),
+            Self::List(entries) => entries.is_empty(),
+            Self::Map(members) => members.is_empty(),
+        }
+    }
+
+    /// How many values this is, with all that it holds.
+    pub fn size(&self) -> usize {
+        match self {
+            Self::List(entries) => 1 + entries.iter().map(Self::size).sum::<usize>(),
+            Self::Map(members) => 1 + members.iter().map(|(_, value)| value.size()).sum::<usize>(),
+            _ => 1,
+        }
+    }
+
+    /// FNV-1a over the value. Drift annotations store it, so it must never change.
+    pub fn fingerprint(&self) -> u64 {
+        let mix = |hash: u64, bytes: &[u8]| {
+            bytes.iter().fold(hash, |hash, byte| (hash ^ u64::from(*byte)).wrapping_mul(0x100_0000_01b3))
+        };
+        let start = |tag: u8| mix(0xcbf2_9ce4_8422_2325, &[tag]);
+        let with = |hash, child: &Self| mix(hash, &child.fingerprint().to_le_bytes());
+        match self {
+            Self::Null => start(0),
+            Self::Bool(flag) => start(1 + u8::from(*flag)),
+            Self::Number(number) => mix(start(3), &number.as_f64().unwrap_or_default().to_le_bytes()),
+            Self::Text(text) => mix(start(4), text.as_bytes()),
+            Self::List(entries) => entries.iter().fold(start(5), with),
+            Self::Map(members) => {
+                members.iter().fold(start(6), |hash, (key, value)| with(mix(hash, key.as_bytes()), value))
+            }
+        }
+    }
+
     /// Whether `part` is this value with some map keys left out, at any depth.
     pub fn contains(&self, part: &Json<'_>) -> bool {
         match (self, part) {
@@ -112,20 +152,32 @@ impl<'a> Json<'a> {
 
     /// Puts `value` at `keys`, making maps on the way.
     pub fn set(&mut self, keys: &[&'a str], value: Self) {
-        let Some((key, rest)) = keys.split_first() else {
-            *self = value;
-            return;
+        *keys.iter().fold(self, |node, key| node.member(Cow::Borrowed(key))) = value;
+    }
+
+    /// The value of `key`, which is added as null if need be. What is no map becomes one.
+    pub fn member(&mut self, key: Cow<'a, str>) -> &mut Self {
+        let Self::Map(members) = self else {
+            *self = Self::Map(Vec::new());
+            return self.member(key);
         };
-        let mut members = match std::mem::take(self) {
-            Self::Map(members) => members,
-            _ => Vec::new(),
-        };
-        let index = members.binary_search_by(|(name, _)| key_order(name, key)).unwrap_or_else(|index| {
-            members.insert(index, (Cow::Borrowed(*key), Self::Null));
+        let index = members.binary_search_by(|(name, _)| key_order(name, &key)).unwrap_or_else(|index| {
+            members.insert(index, (key, Self::Null));
             index
         });
-        members[index].1.set(rest, value);
-        *self = Self::Map(members);
+        &mut members[index].1
+    }
+
+    pub fn get_mut(&mut self, key: &str) -> Option<&mut Self> {
+        let Self::Map(members) = self else { return None };
+        let found = members.binary_search_by(|(name, _)| key_order(name, key)).ok()?;
+        Some(&mut members[found].1)
+    }
+
+    pub fn remove(&mut self, key: &str) -> Option<Self> {
+        let Self::Map(members) = self else { return None };
+        let found = members.binary_search_by(|(name, _)| key_order(name, key)).ok()?;
+        Some(members.remove(found).1)
     }
 
     pub fn to_static(&self) -> Json<'static> {

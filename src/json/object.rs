@@ -25,8 +25,18 @@ impl<'a> Object<'a> {
         self.tree.text_at(&["metadata", "annotations", key])
     }
 
+    /// The annotation with this key, or else the label.
+    pub fn mark(&self, key: &str) -> Option<&str> {
+        self.annotation(key).or_else(|| self.tree.text_at(&["metadata", "labels", key]))
+    }
+
     /// The API group and version.
     pub fn api(&self) -> (&str, &str) {
-        crate::kubernetes::split_api_version(self.tree.text_at(&["apiVersion"]).unwrap_or_default())
+        split_api_version(self.tree.text_at(&["apiVersion"]).unwrap_or_default())
     }
+}
+
+/// `apps/v1` is group `apps`, version `v1`. The core group's name is empty.
+pub fn split_api_version(api_version: &str) -> (&str, &str) {
+    api_version.split_once('/').unwrap_or(("", api_version))
 }

@@ -13,6 +13,9 @@ use super::{Json, LAST_APPLIED, Member, Object, Skimmed, key_order};
 /// A tree takes far more memory than dense text, so the size of a body alone does not bound it.
 const MAX_VALUES: usize = 1_000_000;
 
+/// From this length on a list grows in a place of its own, as copying it at the end would double its memory.
+const LONG_LIST: usize = 1024;
+
 /// What is gathered while one tree is read.
 #[derive(Default)]
 struct Progress<'a> {
@@ -23,6 +26,13 @@ struct Progress<'a> {
     members: Vec<Member<'a>>,
     /// All but the tree.
     object: Object<'a>,
+}
+
+impl Progress<'_> {
+    /// Enough for a usual object, which then never has to move what it has gathered.
+    fn with_room() -> Self {
+        Self { entries: Vec::with_capacity(16), members: Vec::with_capacity(64), ..Self::default() }
+    }
 }
 
 /// Where in a Kubernetes object the reader is.
@@ -51,7 +61,7 @@ impl<'a> Json<'a> {
 
 impl<'a> Deserialize<'a> for Json<'a> {
     fn deserialize<D: Deserializer<'a>>(deserializer: D) -> Result<Self, D::Error> {
-        Reader(Level::Elsewhere, &mut Progress::default()).deserialize(deserializer)
+        Reader(Level::Elsewhere, &mut Progress::with_room()).deserialize(deserializer)
     }
 }
 
@@ -68,7 +78,7 @@ impl<'a> DeserializeSeed<'a> for ObjectReader<'a> {
     type Value = Option<Object<'a>>;
 
     fn deserialize<D: Deserializer<'a>>(self, deserializer: D) -> Result<Self::Value, D::Error> {
-        let mut progress = Progress { text: self.0, ..Progress::default() };
+        let mut progress = Progress { text: self.0, ..Progress::with_room() };
         match Reader(Level::Root, &mut progress).deserialize(deserializer)? {
             Json::Null => Ok(None),
             tree @ Json::Map(_) => Ok(Some(Object { tree, ..progress.object })),
@@ -128,6 +138,13 @@ impl<'a> Visitor<'a> for Reader<'_, 'a> {
         let (start, progress) = (self.1.entries.len(), self.1);
         while let Some(entry) = access.next_element_seed(Reader(Level::Elsewhere, progress))? {
             progress.entries.push(entry);
+            if progress.entries.len() - start == LONG_LIST {
+                let mut entries = progress.entries.split_off(start);
+                while let Some(entry) = access.next_element_seed(Reader(Level::Elsewhere, progress))? {
+                    entries.push(entry);
+                }
+                return Ok(Json::List(entries));
+            }
         }
         Ok(Json::List(progress.entries.split_off(start)))
     }

@@ -3,6 +3,10 @@
 use std::fmt::{self, Write};
 
 use super::{Json, quoted};
+use crate::text::{one_line, shorten};
+
+/// A path is cut short after this many bytes.
+const MAX_TEXT: usize = 256;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Side {
@@ -26,11 +30,15 @@ pub struct Item<'a> {
     pub keys: &'a str,
     /// How many earlier entries have the same key.
     pub repeat: usize,
+    /// For an added entry without keys, which only its content identifies: its fingerprint, and the
+    /// one that it had in the old object.
+    pub content: Option<[u64; 2]>,
 }
 
 impl<'a> Item<'a> {
     /// No entry in particular, for asking what holds for all of a list's.
-    pub const ANY: Self = Self { git: None, live: None, entry: &Json::Null, keys: "", repeat: 0 };
+    pub const ANY: Self =
+        Self { git: None, live: None, entry: &Json::Null, keys: "", repeat: 0, content: None };
 
     pub fn index(&self, side: Side) -> Option<usize> {
         match side {
@@ -54,12 +62,30 @@ impl<'a> Step<'a> {
         }
     }
 
+    /// The bytes of text that name this step.
+    pub fn length(&self) -> usize {
+        match self {
+            Self::Key(key) => key.len(),
+            Self::Item(item) if item.keys.is_empty() => 0,
+            Self::Item(item) => item.identity().filter_map(|(_, value)| value.text()).map(str::len).sum(),
+        }
+    }
+
     pub fn follow<'j, 't>(&self, node: &'j Json<'t>, side: Side) -> Option<&'j Json<'t>> {
         match self {
             Self::Key(key) => node.get(key),
             Self::Item(item) => node.entries().get(item.index(side)?),
         }
     }
+}
+
+/// How to name an added list entry that has no keys.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Naming {
+    Index,
+    /// This survives insertions before it.
+    Content,
+    OldContent,
 }
 
 /// Reads like `spec.containers[name=app].args[0]` or `metadata.labels["example.com/team"]`.
@@ -72,6 +98,15 @@ impl<'a> Path<'a> {
         self.0.iter().filter_map(Step::key)
     }
 
+    /// Whether a Secret's value here may be shown. Tools keep copies of the whole Secret in annotations.
+    pub fn is_public_in_secret(&self) -> bool {
+        let mut keys = self.keys();
+        matches!(
+            (keys.next(), keys.next()),
+            (Some("type" | "immutable"), _) | (Some("metadata"), Some("labels"))
+        )
+    }
+
     pub fn ends_in_item(&self) -> bool {
         matches!(self.0.last(), Some(Step::Item(_)))
     }
@@ -82,15 +117,38 @@ impl<'a> Path<'a> {
     }
 }
 
+impl Path<'_> {
+    /// One line, cut short.
+    pub fn text(&self, naming: Naming) -> String {
+        let mut text = String::with_capacity(64);
+        for (depth, step) in self.0.iter().enumerate() {
+            let _ = match (step, naming) {
+                _ if text.len() > MAX_TEXT => break,
+                (Step::Key(key), _) => write_key(&mut text, key, depth == 0),
+                (Step::Item(Item { content: Some([now, _]), .. }), Naming::Content) => {
+                    write!(text, "[#{now:x}]")
+                }
+                (Step::Item(Item { content: Some([_, old]), .. }), Naming::OldContent) => {
+                    write!(text, "[#{old:x}]")
+                }
+                (Step::Item(item), _) => write_item(&mut text, item),
+            };
+        }
+        shorten(
+            if text.is_ascii() && !text.contains('\x7f') { text } else { one_line(&text).into_owned() },
+            MAX_TEXT,
+        )
+    }
+
+    /// The fingerprints of the entries on the way that only their content identifies.
+    pub fn contents(&self) -> impl Iterator<Item = [u64; 2]> {
+        self.0.iter().filter_map(|step| if let Step::Item(item) = step { item.content } else { None })
+    }
+}
+
 impl fmt::Display for Path<'_> {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        for (depth, step) in self.0.iter().enumerate() {
-            match step {
-                Step::Key(key) => write_key(out, key, depth == 0)?,
-                Step::Item(item) => write_item(out, item)?,
-            }
-        }
-        Ok(())
+        out.write_str(&self.text(Naming::Index))
     }
 }
 

@@ -33,6 +33,19 @@ impl<'a> Skimmed<'a> {
         ObjectReader(self.0).first().map(|(object, _)| object)
     }
 
+    /// It is no longer than this.
+    pub fn at_most(self) -> usize {
+        self.0.len()
+    }
+
+    /// Whether `other` begins with the same bytes, to the end of the map that has `member` as a value.
+    /// `member` is a slice of this one, and no text after it in that map holds a brace.
+    pub fn agrees_through(self, other: Self, member: &str) -> bool {
+        let end = member.as_ptr().addr().wrapping_sub(self.0.as_ptr().addr()).saturating_add(member.len());
+        let start = self.0.get(end..).and_then(|rest| self.0.get(..=end + rest.find('}')?));
+        start.is_some_and(|start| other.0.starts_with(start))
+    }
+
     /// `false` only if `word` is not spelled out anywhere in the value.
     pub fn may_contain(self, word: &str) -> bool {
         self.0.contains(word)
@@ -57,6 +70,22 @@ mod tests {
                 r#"[{"a":":"}]"#
             );
             assert_eq!(object.tree.to_string(), r#"{"metadata":{"name":"web"},"spec":{}}"#);
+        }
+    }
+
+    #[test]
+    fn agreement_reaches_to_the_end_of_the_members_map() {
+        let ours = r#"[{"set":{"a":{}},"by":"x"},{"by":"y"}]"#;
+        for (theirs, agrees) in [
+            (r#"[{"set":{"a":{}},"by":"x"}]"#, true),
+            (r#"[{"set":{"a":{}},"by":"z"},{"by":"y"}]"#, false),
+            (r#"[{"set":{"a":{}},"by":"x","via":"status"}]"#, false),
+        ] {
+            assert_eq!(
+                super::Skimmed(ours).agrees_through(super::Skimmed(theirs), &ours[8..16]),
+                agrees,
+                "{theirs}"
+            );
         }
     }
 

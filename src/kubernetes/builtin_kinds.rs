@@ -50,3 +50,11 @@ pub fn builtin_kinds() -> impl Iterator<Item = (&'static str, &'static str, bool
 pub fn is_builtin_group(group: &str) -> bool {
     GROUPS.iter().any(|(name, ..)| *name == group)
 }
+
+/// Whether a write to the kind's `status` can change its annotations too. That is also so for Pods and
+/// Nodes, whose status is written too often to have the API server look at each write for us.
+pub fn status_carries_annotations(group: &str, kind: &str) -> bool {
+    const KINDS: &str = "CronJob DaemonSet Deployment HorizontalPodAutoscaler Ingress Job Namespace PersistentVolume \
+        PersistentVolumeClaim PodDisruptionBudget ReplicaSet ReplicationController ResourceQuota Service StatefulSet";
+    is_builtin_group(group) && KINDS.split_ascii_whitespace().any(|known| known == kind)
+}

@@ -1,7 +1,7 @@
 //! How a kind is served: its resource name, scope, versions and schema.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
 
 use super::schema::Schema;
 use super::{builtin_kinds, guess_plural};
@@ -15,6 +15,10 @@ pub struct Catalog {
     pub resources: BTreeMap<(String, String), Arc<Resource>>,
     /// Groups whose API service does not answer, so that a kind missing from them may still exist.
     pub unavailable_groups: BTreeSet<String>,
+    /// Kinds that cannot be both listed and patched, so that no applier keeps any.
+    pub transient: BTreeSet<(String, String)>,
+    /// Custom kinds whose CRD could not be read, with the reason. Their schemas are not known.
+    pub unread_definitions: BTreeMap<(String, String), String>,
 }
 
 #[derive(Debug, Clone, PartialEq)]
@@ -37,6 +41,20 @@ pub struct Version {
 }
 
 impl Catalog {
+    /// One line for each CRD that could not be read.
+    pub fn warnings(&self) -> impl Iterator<Item = String> {
+        self.unread_definitions.iter().map(|((group, kind), why)| {
+            format!(
+                "the CRD of {kind}.{group} cannot be read, so only a CRD in git can tell its defaults: {why}"
+            )
+        })
+    }
+
+    /// The kinds that an applier may have written.
+    pub fn storable(&self) -> impl Iterator<Item = &Arc<Resource>> {
+        self.resources.iter().filter(|(key, _)| !self.transient.contains(key)).map(|(_, resource)| resource)
+    }
+
     pub fn get(&self, group: &str, kind: &str) -> Option<&Arc<Resource>> {
         self.resources.get(&(group.to_owned(), kind.to_owned()))
     }
@@ -55,7 +73,8 @@ impl Resource {
     }
 
     pub fn is_builtin_cluster_scoped(group: &str, kind: &str) -> bool {
-        builtin_kinds().any(|known| known == (group, kind, false))
+        static KINDS: LazyLock<Vec<(&str, &str, bool)>> = LazyLock::new(|| builtin_kinds().collect());
+        KINDS.contains(&(group, kind, false))
     }
 
     /// What a CustomResourceDefinition defines.
@@ -72,12 +91,15 @@ impl Resource {
                 schema: version.at(&["schema", "openAPIV3Schema"]).map(Schema::new),
             })
         });
+        let mut versions: Vec<_> = versions.collect();
+        versions
+            .sort_by_key(|version| std::cmp::Reverse(kube::core::Version::parse(&version.name).priority()));
         Some(Self {
             group: spec.text_at(&["group"])?.into(),
             kind: spec.text_at(&["names", "kind"])?.into(),
             plural: spec.text_at(&["names", "plural"])?.into(),
             namespaced: spec.text_at(&["scope"])? == "Namespaced",
-            versions: versions.collect(),
+            versions,
         })
     }
 
@@ -88,5 +110,24 @@ impl Resource {
     /// The declared version if it is served, and otherwise the preferred one.
     pub fn closest_version(&self, declared: &str) -> Option<&Version> {
         self.version(declared).or(self.versions.first())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_crds_versions_are_preferred_by_kubernetes_priority_and_not_by_their_order() {
+        let versions = ["v1alpha1", "old", "v2beta1", "v1", "v10", "v2"]
+            .map(|name| format!(r#"{{"name":"{name}","served":true}}"#));
+        let crd = format!(
+            r#"{{"spec":{{"group":"a.io","scope":"Cluster","names":{{"kind":"A","plural":"as"}},"versions":[{}]}}}}"#,
+            versions.join(",")
+        );
+        let resource = Resource::defined_by(&Json::parse(&crd).unwrap()).unwrap();
+        let names: Vec<_> = resource.versions.iter().map(|version| version.name.as_str()).collect();
+        assert_eq!(names, ["v10", "v2", "v1", "v2beta1", "v1alpha1", "old"]);
+        assert_eq!(resource.closest_version("v0").unwrap().name, "v10");
     }
 }

@@ -5,6 +5,31 @@ const CONTROL_PLANE_USERS: &[&str] = &[
     "system:cloud-controller-manager",
     "system:kube-controller-manager",
     "system:kube-scheduler",
+    // GKE. Its autoscaler of replicas writes as the first.
+    "system:vpa-recommender",
+    "system:addon-manager",
+    "system:cluster-autoscaler",
+    "system:controller:glbc",
+    "system:gcp-controller-manager",
+    "system:gke-volume-populator-controller",
+    "system:l4-lb-controller",
+    "system:l7-lb-controller",
+    "system:l7-lb-controller-neg",
+    "system:managed-certificate-controller",
+    "system:pdcsi-controller",
+    "system:snapshot-controller",
+    // EKS, whose access entries refuse this prefix to anyone else.
+    "eks:addon-manager",
+    "eks:cloud-controller-manager",
+    "eks:coredns-autoscaler",
+    "eks:fargate-manager",
+    "eks:network-policy-controller",
+    "eks:node-manager",
+    "eks:vpc-resource-controller",
+    // k3s and RKE2.
+    "system:k3s-controller",
+    "system:k3s-supervisor",
+    "system:rke2-controller",
 ];
 
 /// Service accounts by namespace. Names are exact: kube-system also holds administrators' accounts.
@@ -52,10 +77,33 @@ pub fn is_interactive(manager: &str) -> bool {
     INTERACTIVE_MANAGERS.split_ascii_whitespace().any(|tool| tool.eq_ignore_ascii_case(manager))
 }
 
+/// An interactive tool that sends only what a person has changed, and never a whole manifest.
+pub fn edits_in_place(manager: &str) -> bool {
+    is_interactive(manager) && !matches!(manager, "kubectl" | "kubectl-replace")
+}
+
+/// On an object that an applier manages, kubectl's own applies are hand edits too.
+pub fn is_by_hand(manager: &str) -> bool {
+    manager.starts_with("kubectl") || is_interactive(manager)
+}
+
 pub fn is_autoscaler(manager: &str) -> bool {
-    matches!(manager, "kube-controller-manager" | "k3s" | "keda" | "keda-operator")
+    matches!(manager, "kube-controller-manager" | "k3s" | "vpa-recommender" | "keda" | "keda-operator")
 }
 
 pub fn is_argo_cd(manager: &str) -> bool {
     matches!(manager, "argocd-controller" | "argocd-application-controller")
+}
+
+/// Field managers that write what a manifest says, and nothing of their own.
+pub fn applies_manifests(manager: &str) -> bool {
+    manager.starts_with("kubectl")
+        || is_argo_cd(manager)
+        || matches!(manager, "helm" | "helm-controller" | "kustomize-controller" | "flux-operator")
+}
+
+/// Argo CD's server, under the names that its manifests, chart and operators give it. It writes what
+/// people ask of its web page and command line, through its own types.
+pub fn writes_for_people(name: &str) -> bool {
+    name.ends_with("argocd-server")
 }

@@ -1,20 +1,27 @@
 //! Answers "what is known about this path of this kind?" from the tables and a CRD's schema.
 
-use std::collections::HashMap;
 use std::iter::once;
-use std::sync::LazyLock;
 
 use super::Resource;
 use super::builtin_kinds::is_builtin_group;
-use super::fields::{self, Fact};
+use super::fields::{self, Fact, Row};
 use super::schema::Schema;
 use crate::json::{Json, Path, Step};
+
+/// No field that holds variables has a longer name.
+const MAX_FIELD_NAME: usize = 128;
+/// How far up a custom resource's path to look for a sign that it holds text.
+const NEAR_ANCESTORS: usize = 8;
 
 #[derive(Debug, Clone, Copy)]
 pub struct Knowledge<'a> {
     kind: &'a str,
     built_in: bool,
     schema: Option<&'a Schema>,
+    /// Compare an applier's marks like any label or annotation, as its record has them.
+    marks: &'a [&'a str],
+    /// The labels and annotations that its applier obeys.
+    steering: &'a [String],
 }
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
@@ -34,16 +41,24 @@ pub struct Facts<'a> {
     /// The user's own text, compared to the letter.
     pub text: bool,
     never: Option<&'static str>,
+    /// The values with which an annotation only asks a controller to act.
+    trigger_values: &'static [&'static str],
     pub default: Option<&'a Json<'a>>,
     pub derived: Option<fn(&Site<'_>) -> bool>,
     pub appends: Option<fn(&Json<'_>) -> bool>,
     pub discarded: Option<fn(&Json<'_>) -> bool>,
     /// What a tool writes here, whatever git says.
     pub stamped: Option<&'static str>,
+    /// Makes a trusted controller depart from git, so that even adding it goes against git.
+    pub steers: bool,
     pub open: bool,
     pub allocated: bool,
     pub drops_zero: bool,
     pub keeps_empty: bool,
+    pub follows: bool,
+    pub lingers: bool,
+    pub expands: bool,
+    pub float: bool,
     pub quantity: bool,
     pub base64: bool,
     /// A list to which the server adds no entries that we do not know of.
@@ -66,17 +81,34 @@ impl<'a> Site<'a> {
     pub(super) fn sibling(&self, key: &str) -> Option<&'a Json<'a>> {
         self.parent?.get(key)
     }
+
+    /// The same value, were its surroundings as git has them.
+    pub fn as_declared(&self) -> Self {
+        Self { parent: self.declared_parent.or(self.parent), ..*self }
+    }
 }
 
 impl<'a> Knowledge<'a> {
     pub fn new(group: &str, version: &str, kind: &'a str, resource: Option<&'a Resource>) -> Self {
         let schema = resource.and_then(|resource| resource.version(version)?.schema.as_ref());
-        Self { kind, built_in: is_builtin_group(group), schema }
+        Self { kind, built_in: is_builtin_group(group), schema, marks: &[], steering: &[] }
+    }
+
+    pub fn with_applier(self, marks: &'a [&'a str], steering: &'a [String]) -> Self {
+        Self { marks, steering, ..self }
     }
 
     /// Whether a value that is not a known default is surely not the server's.
     pub fn knows_defaults(&self) -> bool {
         self.built_in || self.schema.is_some()
+    }
+
+    /// `false` only if the server fills in nothing at `path`. Quicker than asking for all facts.
+    pub fn may_have_default(&self, path: &Path<'_>) -> bool {
+        let mut upward = path.keys().rev();
+        let (key, parent) = (upward.next().unwrap_or_default(), upward.next().unwrap_or(self.kind));
+        let fills = |fact: &Fact| matches!(fact, Fact::Default(_) | Fact::Derived(_) | Fact::Follows(_));
+        self.schema.is_some() || Row::candidates(key, parent).any(|row| row.facts.iter().any(fills))
     }
 
     pub fn facts(&self, path: &Path<'_>) -> Facts<'a> {
@@ -97,23 +129,30 @@ impl<'a> Knowledge<'a> {
 
         match (section, parent, key) {
             ("status" | "apiVersion" | "kind", None, _) => facts.never = Some("set by the server"),
-            ("metadata", Some("metadata"), "finalizers" | "ownerReferences") => {
-                facts.appends = Some(|_| true)
-            }
+            ("metadata", Some("metadata"), "finalizers") => facts.appends = Some(|_| true),
+            // Not free like finalizers: naming an owner that is gone has the garbage collector delete the object.
+            ("metadata", Some("metadata"), "ownerReferences") => facts.open = true,
             ("metadata", Some("metadata"), _) if fields::SERVER_METADATA.contains(&key) => {
                 facts.never = Some("set by the server");
             }
             ("metadata", Some("labels"), "app.kubernetes.io/managed-by") => {
                 (facts.open, facts.stamped) = (true, Some("Helm"));
             }
+            ("metadata", Some("labels" | "annotations"), _) if self.marks.contains(&key) => {}
+            ("metadata", Some("labels" | "annotations"), _) if self.steering.iter().any(|it| it == key) => {
+                facts.steers = true
+            }
             (_, Some("labels" | "annotations"), _) if is_bookkeeping(key) => {
                 facts.never = Some("a tool's bookkeeping")
+            }
+            (_, Some("annotations"), _) => {
+                facts.trigger_values = fields::trigger_values(self.kind, key).unwrap_or_default()
             }
             _ => {}
         }
 
         let ancestry = path.keys().rev().skip(1).chain(once(self.kind));
-        for row in [key, "*"].into_iter().filter_map(|last| INDEX.get(last)).flatten() {
+        for row in Row::candidates(key, parent.unwrap_or(self.kind)) {
             // A pattern that names no kind could match a user's own key.
             let applies = (self.built_in || row.any_kind) && (!facts.text || row.parents.len() > 1);
             if applies && row.follows(ancestry.clone()) {
@@ -127,8 +166,10 @@ impl<'a> Knowledge<'a> {
         let holds_text = |name: &str| fields::TEXT_MAPS.contains(&name);
         if !self.built_in {
             // `data` may as well be a list of settings, and `extraEnv` is as much `env` as that is.
-            let is_env = |name: &str| name.to_ascii_lowercase().contains("env");
-            return path.0.windows(2).any(|steps| match steps {
+            let is_env = |name: &str| {
+                name.len() <= MAX_FIELD_NAME && ["env", "Env", "ENV"].iter().any(|it| name.contains(it))
+            };
+            return path.0.windows(2).rev().take(NEAR_ANCESTORS).any(|steps| match steps {
                 [Step::Key(name), Step::Key(_)] => {
                     holds_text(name) || *name == "env" || name.ends_with("Args")
                 }
@@ -151,16 +192,21 @@ impl<'a> Knowledge<'a> {
 }
 
 fn is_bookkeeping(key: &str) -> bool {
-    fields::BOOKKEEPING
-        .iter()
-        .any(|known| known.strip_suffix('*').map_or(key == *known, |prefix| key.starts_with(prefix)))
+    fields::BOOKKEEPING.iter().any(|known| fields::fits(known, key))
 }
 
 impl<'a> Facts<'a> {
     /// Why nothing at `path` of the declared object `git` is ever drift, if that is so.
     pub fn never(&self, path: &Path<'_>, git: &Json<'_>) -> Option<&'static str> {
         let is_aggregated = path.is(&["rules"]) && git.get("aggregationRule").is_some();
-        self.never.or(is_aggregated.then_some("filled in by role aggregation"))
+        let is_trigger = self.trigger_values == ["*"];
+        let never = self.never.filter(|_| !self.steers).or(is_trigger.then_some(fields::REQUEST_TO_ACT));
+        never.or(is_aggregated.then_some("filled in by role aggregation"))
+    }
+
+    /// Whether an annotation with this value only asks a controller to act.
+    pub fn is_trigger(&self, value: &Json<'_>) -> bool {
+        self.trigger_values.iter().any(|known| value.text().is_some_and(|text| fields::fits(known, text)))
     }
 
     fn add(&mut self, row: &'a Row) {
@@ -169,64 +215,22 @@ impl<'a> Facts<'a> {
                 Fact::Never(reason) => self.never = Some(reason),
                 Fact::Default(_) => self.default = row.default.as_ref(),
                 Fact::Derived(holds) => self.derived = Some(holds),
+                Fact::Follows(holds) => (self.derived, self.follows) = (Some(holds), true),
                 Fact::Open => self.open = true,
                 Fact::Allocated => self.allocated = true,
                 Fact::Appends(holds) => self.appends = Some(holds),
                 Fact::Discarded(holds) => self.discarded = Some(holds),
                 Fact::DropsZero => self.drops_zero = true,
                 Fact::KeepsEmpty => self.keeps_empty = true,
+                Fact::Lingers => self.lingers = true,
+                Fact::Steers => self.steers = true,
+                Fact::Float => self.float = true,
+                Fact::Expands => self.expands = true,
                 Fact::Quantity => self.quantity = true,
                 Fact::Base64 => self.base64 = true,
                 Fact::List(keys) => (self.never_filled, self.list_keys) = (true, keys),
                 Fact::OrderMatters => self.order = Order::Matters,
             }
-        }
-    }
-}
-
-/// One row of a table, filed under each key that its pattern can end in.
-struct Row {
-    /// The pattern's other parts, nearest first, each with its alternatives.
-    parents: Vec<Vec<&'static str>>,
-    any_kind: bool,
-    facts: &'static [Fact],
-    default: Option<Json<'static>>,
-}
-
-impl Row {
-    fn follows<'k>(&self, mut ancestry: impl Iterator<Item = &'k str>) -> bool {
-        self.parents.iter().all(|names| ancestry.next().is_some_and(|key| names.contains(&key)))
-    }
-}
-
-static INDEX: LazyLock<HashMap<&str, Vec<Row>>> = LazyLock::new(|| {
-    let mut index: HashMap<_, Vec<_>> = HashMap::new();
-    for (table, any_kind) in [(fields::ANY_KIND, true), (fields::BUILT_IN, false)] {
-        for &(pattern, facts) in table {
-            let mut parts = pattern.rsplit('.').map(|part| part.split('|').collect::<Vec<_>>());
-            let (endings, parents) = (parts.next().unwrap_or_default(), parts.collect::<Vec<_>>());
-            let default = facts.iter().find_map(|fact| match fact {
-                Fact::Default(json) => Json::parse(json).ok(),
-                _ => None,
-            });
-            for ending in endings {
-                let row = Row { parents: parents.clone(), any_kind, facts, default: default.clone() };
-                index.entry(ending).or_default().push(row);
-            }
-        }
-    }
-    index
-});
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn every_default_in_the_tables_is_json() {
-        for row in INDEX.values().flatten() {
-            let has_default = row.facts.iter().any(|fact| matches!(fact, Fact::Default(_)));
-            assert_eq!(row.default.is_some(), has_default, "{:?}", row.facts);
         }
     }
 }

@@ -1,11 +1,36 @@
 //! Who last wrote each field, from `metadata.managedFields`.
 
+use std::borrow::Cow;
+use std::cell::OnceCell;
 use std::fmt::Write;
 
-use crate::json::{Item, Json, Object, Path, Step, quoted};
+use jiff::Timestamp;
+use serde::Deserialize;
+use serde_json::value::RawValue;
+
+use crate::json::{Item, Json, Object, Path, Step, key_order, quoted};
 
 #[derive(Default)]
-pub struct ManagedFields<'a>(Json<'a>);
+pub struct ManagedFields<'a>(pub Vec<FieldsEntry<'a>>);
+
+/// What one manager owns through one kind of operation.
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct FieldsEntry<'a> {
+    #[serde(borrow)]
+    pub manager: Cow<'a, str>,
+    #[serde(borrow)]
+    operation: Cow<'a, str>,
+    #[serde(borrow)]
+    pub subresource: Cow<'a, str>,
+    #[serde(borrow)]
+    pub api_version: Cow<'a, str>,
+    time: Option<&'a str>,
+    #[serde(borrow)]
+    fields_v1: Option<&'a RawValue>,
+    #[serde(skip)]
+    fields: OnceCell<Json<'a>>,
+}
 
 #[derive(Debug, Clone, Copy)]
 pub struct Manager<'a> {
@@ -18,7 +43,27 @@ pub struct Manager<'a> {
 }
 
 /// Maps that are owned key by key. Owning one of them says nothing about what is in it.
-const GRANULAR_MAPS: &[&str] = &["metadata", "labels", "annotations", "spec", "data", "binaryData"];
+pub const GRANULAR_MAPS: &[&str] = &["metadata", "labels", "annotations", "spec", "data", "binaryData"];
+
+impl<'a> FieldsEntry<'a> {
+    pub fn is_apply(&self) -> bool {
+        self.operation == "Apply"
+    }
+
+    /// When it last changed a value, to the second and by the API server's clock.
+    pub fn time(&self) -> Option<Timestamp> {
+        self.time?.parse().ok()
+    }
+
+    /// The set of owned fields as it was sent.
+    pub fn text(&self) -> &'a str {
+        self.fields_v1.map_or("", RawValue::get)
+    }
+
+    pub fn fields(&self) -> &Json<'a> {
+        self.fields.get_or_init(|| Json::parse(self.text()).unwrap_or_default())
+    }
+}
 
 impl<'a> ManagedFields<'a> {
     /// Anything unreadable is no evidence.
@@ -26,25 +71,38 @@ impl<'a> ManagedFields<'a> {
         Self(object.managed_fields.and_then(|fields| fields.read().ok()).unwrap_or_default())
     }
 
+    pub fn last_write(&self) -> Option<Timestamp> {
+        self.0.iter().filter_map(FieldsEntry::time).max()
+    }
+
     /// The managers with the most specific claim on `path`.
     pub fn owners(&self, path: &Path<'_>) -> Vec<Manager<'_>> {
         let (mut owners, mut deepest) = (Vec::new(), 1);
-        for entry in self.0.entries() {
-            let depth = entry.get("fieldsV1").map_or(0, |fields| claim(fields, &path.0));
+        for entry in &self.0 {
+            let depth = claim(entry.fields(), &path.0);
             if depth > deepest {
                 (owners, deepest) = (Vec::new(), depth);
             }
             if depth == deepest {
                 owners.push(Manager {
-                    name: entry.text_at(&["manager"]).unwrap_or_default(),
-                    subresource: entry.text_at(&["subresource"]).unwrap_or_default(),
-                    applied: entry.text_at(&["operation"]) == Some("Apply"),
+                    name: &entry.manager,
+                    subresource: &entry.subresource,
+                    applied: entry.is_apply(),
                     exactly: depth == path.0.len(),
                 });
             }
         }
         owners
     }
+}
+
+/// The part of a map's field set that is about `key`.
+pub fn member_set<'s, 'f>(set: &'s Json<'f>, key: &str) -> Option<&'s Json<'f>> {
+    let order = |name: &str| {
+        name.strip_prefix("f:").map_or_else(|| key_order(name, "f:"), |name| key_order(name, key))
+    };
+    let members = set.members();
+    Some(&members[members.binary_search_by(|(name, _)| order(name)).ok()?].1)
 }
 
 /// How many steps lead to the value that this field set owns on the way; 0 if it owns none.
@@ -54,11 +112,11 @@ fn claim(mut fields: &Json<'_>, steps: &[Step<'_>]) -> usize {
         if fields.members().is_empty() {
             return if parent.is_some_and(|key| GRANULAR_MAPS.contains(&key)) { 0 } else { depth };
         }
-        let name = match step {
-            Step::Key(key) => format!("f:{key}"),
-            Step::Item(item) => entry_name(fields, item),
+        let child = match step {
+            Step::Key(key) => member_set(fields, key),
+            Step::Item(item) => fields.get(&entry_name(fields, item)),
         };
-        let Some(child) = fields.get(&name) else { return 0 };
+        let Some(child) = child else { return 0 };
         (fields, parent) = (child, step.key());
     }
     // Owning a field inside a list entry is not owning the entry.
@@ -67,12 +125,63 @@ fn claim(mut fields: &Json<'_>, steps: &[Step<'_>]) -> usize {
 
 /// `k:{"name":"app"}` in a list that the server merges by key, `v:"value"` in a set.
 fn entry_name(list: &Json<'_>, item: &Item<'_>) -> String {
-    let sibling = list.members().last().and_then(|(name, _)| Json::parse(name.strip_prefix("k:")?).ok());
-    let Some(sibling) = sibling else { return format!("v:{}", item.entry) };
+    let Some(sibling) = key_of_any_entry(list) else {
+        return if item.entry.is_scalar() { format!("v:{}", item.entry) } else { String::new() };
+    };
     let mut name = String::from("k:{");
     for (key, value) in sibling.members().iter().filter_map(|(key, _)| Some((key, item.entry.get(key)?))) {
         let separator = if name.ends_with('{') { "" } else { "," };
-        let _ = write!(name, "{separator}{}:{value}", quoted(key));
+        if value.is_scalar() && value.text().is_none_or(|text| text.len() <= MAX_ENTRY_NAME) {
+            let _ = write!(name, "{separator}{}:{value}", quoted(key));
+        }
     }
     name + "}"
+}
+
+/// Finds the part of a list's field set that is about one entry, quickly however long the list is.
+pub struct EntrySets<'s, 'f> {
+    keys: Vec<String>,
+    /// By the fingerprint of the key's values, or of the whole value in a set.
+    sets: Vec<(u64, &'s Json<'f>)>,
+}
+
+impl<'s, 'f> EntrySets<'s, 'f> {
+    pub fn of(list: &'s Json<'f>) -> Self {
+        let mut found = Self { keys: Vec::new(), sets: Vec::new() };
+        for (name, set) in list.members() {
+            let Some(Ok(identity)) = name.get(2..).map(Json::parse) else { continue };
+            if found.keys.is_empty() {
+                found.keys = identity.members().iter().map(|(key, _)| key.to_string()).collect();
+            }
+            found.sets.push((found.fingerprint(&identity), set));
+        }
+        found.sets.sort_unstable_by_key(|(fingerprint, _)| *fingerprint);
+        found
+    }
+
+    pub fn get(&self, entry: &Json<'_>) -> Option<&'s Json<'f>> {
+        let found = self.sets.binary_search_by_key(&self.fingerprint(entry), |(fingerprint, _)| *fingerprint);
+        Some(self.sets[found.ok()?].1)
+    }
+
+    pub fn keys(&self) -> &[String] {
+        &self.keys
+    }
+
+    fn fingerprint(&self, entry: &Json<'_>) -> u64 {
+        let values = self.keys.iter().filter_map(|key| entry.get(key));
+        values
+            .map(Json::fingerprint)
+            .reduce(|all, next| all.rotate_left(7) ^ next)
+            .unwrap_or_else(|| entry.fingerprint())
+    }
+}
+
+/// A longer name is no evidence, so that no lookup takes long.
+const MAX_ENTRY_NAME: usize = 2048;
+
+/// Shows by which fields the server merges a list.
+fn key_of_any_entry<'l>(list: &'l Json<'_>) -> Option<Json<'l>> {
+    let (name, _) = list.members().last().filter(|(name, _)| name.len() <= MAX_ENTRY_NAME)?;
+    Json::parse(name.strip_prefix("k:")?).ok()
 }

@@ -7,18 +7,17 @@ mod fields;
 pub mod identities;
 mod knowledge;
 mod managed_fields;
+mod object_ref;
 mod schema;
 pub mod units;
 
-pub use builtin_kinds::builtin_kinds;
+pub use crate::json::split_api_version;
+pub use builtin_kinds::{builtin_kinds, is_builtin_group, status_carries_annotations};
 pub use catalog::{Catalog, Resource, Version};
+pub use fields::{REQUEST_TO_ACT, TEXT_MAPS};
 pub use knowledge::{Facts, Knowledge, Order, Site};
-pub use managed_fields::{ManagedFields, Manager};
-
-/// `apps/v1` is group `apps`, version `v1`. The core group's name is empty.
-pub fn split_api_version(api_version: &str) -> (&str, &str) {
-    api_version.split_once('/').unwrap_or(("", api_version))
-}
+pub use managed_fields::{EntrySets, FieldsEntry, GRANULAR_MAPS, ManagedFields, Manager, member_set};
+pub use object_ref::{ObjectName, ObjectRef};
 
 pub fn join_api_version(group: &str, version: &str) -> String {
     if group.is_empty() { version.to_owned() } else { format!("{group}/{version}") }

@@ -1,8 +1,6 @@
 //! The part of a CRD's schema that bears on comparing: defaults and list types. The rest, which is
 //! most of it, is not kept.
 
-use std::collections::BTreeMap;
-
 use crate::json::{Json, Path, Step};
 
 #[derive(Debug, Clone, Default, PartialEq)]
@@ -10,7 +8,8 @@ pub struct Schema {
     default: Option<Json<'static>>,
     /// For a list of type `map`, its keys separated by commas. Empty for a `set`.
     unordered_by: Option<String>,
-    properties: BTreeMap<String, Schema>,
+    /// Sorted by name.
+    properties: Box<[(String, Schema)]>,
     /// Of a list's entries, or of the values of a map with free keys.
     element: Option<Box<Schema>>,
 }
@@ -36,12 +35,20 @@ impl Schema {
         }
     }
 
+    fn property(&self, key: &str) -> Option<&Self> {
+        let found = self.properties.binary_search_by(|(name, _)| name.as_str().cmp(key)).ok()?;
+        Some(&self.properties[found].1)
+    }
+
     /// The default at `path`, which may be part of a parent's default, and how a list there is keyed.
     pub fn lookup(&self, path: &Path<'_>) -> (Option<&Json<'static>>, Option<&str>) {
         let (mut schema, mut default) = (Some(self), None::<&Json<'static>>);
         for step in &path.0 {
+            if schema.is_none() && default.is_none() {
+                break;
+            }
             schema = schema.and_then(|parent| match step {
-                Step::Key(key) => parent.properties.get(*key).or(parent.element.as_deref()),
+                Step::Key(key) => parent.property(key).or(parent.element.as_deref()),
                 Step::Item(_) => parent.element.as_deref(),
             });
             let inherited = step.key().and_then(|key| default?.get(key));

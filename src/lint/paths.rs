@@ -1,19 +1,20 @@
 //! Checks a rule's pointers, jq expressions and managers against the objects that it selects.
 
-use super::Subject;
-use crate::ignore::{Advice, Jq, JqInput, Matcher, PathRule, Rule, Segment, mend};
+use super::is_same_kind;
+use crate::declared::Declaration;
+use crate::ignore::{Advice, Jq, Matcher, PathRule, Rule, Segment, fix};
 use crate::json::{Item, Json, Path, Step};
 use crate::kubernetes::identities::is_interactive;
-use crate::pattern::Pattern;
+use crate::text::Pattern;
 use crate::text::near_miss;
 
 /// Objects of one kind are much alike, so a sample of them will do.
 const SAMPLE: usize = 200;
 
-pub fn check(rule: &Rule, selected: &[Subject<'_>]) -> Vec<Advice> {
-    let kinds = selected.chunk_by(|one, other| std::ptr::eq(one.0, other.0));
+pub fn check(rule: &Rule, selected: &[Declaration<'_>]) -> Vec<Advice> {
+    let kinds = selected.chunk_by(is_same_kind);
     let sample = kinds.flat_map(|subjects| subjects.iter().step_by(subjects.len().div_ceil(SAMPLE)));
-    let objects: Vec<_> = sample.map(|subject| (*subject, subject.1.object.tree())).collect();
+    let objects: Vec<_> = sample.map(|subject| (*subject, subject.tree().into_owned())).collect();
     let by_hand = rule.managers.iter().filter(|manager| is_interactive(manager)).map(|manager| {
         let message =
             format!("`{manager}` is how hand edits are recorded, so this rule hides them from scans");
@@ -26,23 +27,25 @@ pub fn check(rule: &Rule, selected: &[Subject<'_>]) -> Vec<Advice> {
     rule.paths.iter().filter_map(|path| check_path(rule, path, &objects)).chain(by_hand).collect()
 }
 
-fn check_path(rule: &Rule, path: &PathRule, objects: &[(Subject<'_>, Json<'_>)]) -> Option<Advice> {
+fn check_path(rule: &Rule, path: &PathRule, objects: &[(Declaration<'_>, Json<'_>)]) -> Option<Advice> {
     let warn =
         |what: &str, mend: &str| Some(Advice::warning(&path.place, format!("`{}` {what}", path.text), mend));
     let (mut is_declared, mut failure) = (false, None);
-    for ((kind, entry), tree) in objects {
+    for (subject, tree) in objects {
         let selection = match &path.matcher {
             Matcher::Pointer(pointer) => pointer.select(tree),
             Matcher::Jq(jq) => {
-                let selected = jq.select(&JqInput::new(tree, entry.object.is_secret()), tree);
-                failure = failure.or(selected.failure.map(|why| (kind.title(&entry.object), why)));
-                selected.paths
+                let (paths, why) = jq.paths(tree, subject.object.is_secret());
+                failure = failure.or(why.map(|why| (subject.name(), why)));
+                paths
             }
         };
         is_declared |= !selection.is_empty();
-        if let Some(what) = selection.iter().find_map(|selected| too_much(rule, path, selected, &kind.name)) {
+        if let Some(what) =
+            selection.iter().find_map(|selected| too_much(rule, path, selected, subject.object.kind))
+        {
             return warn(
-                &format!("hides {what}, as in {}", kind.title(&entry.object)),
+                &format!("hides {what}, as in {}", subject.name()),
                 "name the fields that really vary, or the object by `name`",
             );
         }
@@ -56,8 +59,8 @@ fn check_path(rule: &Rule, path: &PathRule, objects: &[(Subject<'_>, Json<'_>)])
     }
     if let (Matcher::Pointer(pointer), false) = (&path.matcher, is_declared) {
         let trees = objects.iter().map(|(_, tree)| tree).chain(objects.is_empty().then_some(&Json::Null));
-        if let Some(mended) = trees.filter_map(|tree| mend(pointer, tree)).next() {
-            return warn(mended.why, &format!("use {}", mended.pointer));
+        if let Some(fixed) = trees.filter_map(|tree| fix(pointer, tree)).next() {
+            return warn(fixed.why, &format!("use {}", fixed.pointer));
         }
     }
     let keys = plain_keys(path)?;
@@ -134,14 +137,14 @@ fn plain_keys(path: &PathRule) -> Option<Vec<String>> {
 }
 
 fn built_in_reason(
-    (kind, entry): Subject<'_>,
+    subject: Declaration<'_>,
     tree: &Json<'_>,
     keys: &[String],
     is_declared: bool,
 ) -> Option<&'static str> {
     let item = Step::Item(Item::ANY);
     let steps: Vec<_> = keys.iter().map(|key| if key == "*" { item } else { Step::Key(key) }).collect();
-    let knowledge = kind.knowledge(&entry.object.version);
+    let knowledge = subject.knowledge(subject.object.version);
     let mut around = (1..=steps.len()).map(|depth| Path(steps[..depth].into()));
     if around.any(|path| knowledge.facts(&path).never(&path, tree).is_some()) {
         return Some("the field is built in as never drift");

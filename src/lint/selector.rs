@@ -2,11 +2,12 @@
 
 use std::collections::BTreeSet;
 
-use super::Subject;
-use crate::declared::Role;
+use super::is_same_kind;
+use crate::declared::Declaration;
+use crate::declared::{Basis, Role};
 use crate::ignore::{Advice, Rule};
 use crate::kubernetes::{builtin_kinds, guess_plural};
-use crate::pattern::Pattern;
+use crate::text::Pattern;
 use crate::text::near_miss;
 
 const SHORT_NAMES: &[(&str, &str)] = &[
@@ -24,23 +25,23 @@ const SHORT_NAMES: &[(&str, &str)] = &[
 type Known<'s> = (&'s str, &'s str, String);
 
 /// The objects that the rule applies to, or the advice if there are none.
-pub fn select<'s>(rule: &Rule, declared: &[Subject<'s>]) -> Result<Vec<Subject<'s>>, Advice> {
+pub fn select<'s>(rule: &Rule, declared: &[Declaration<'s>]) -> Result<Vec<Declaration<'s>>, Advice> {
     let selector = &rule.selector;
-    let by_kind = declared.chunk_by(|one, other| std::ptr::eq(one.0, other.0));
-    let fits = |subjects: &&[Subject<'s>]| {
-        subjects
-            .first()
-            .is_some_and(|(kind, _)| selector.kind.matches(&kind.name) && selector.group.matches(&kind.group))
+    let by_kind = declared.chunk_by(is_same_kind);
+    let fits = |subjects: &&[Declaration<'s>]| {
+        subjects.first().is_some_and(|it| {
+            selector.kind.matches(it.object.kind) && selector.group.matches(it.object.group)
+        })
     };
     let mut selected: Vec<_> = by_kind.filter(fits).flatten().copied().collect();
     if selected.is_empty() {
         return Err(no_such_kind(rule, &known_kinds(declared)));
     }
-    narrow(&mut selected, rule, "name", &selector.name, |(_, entry)| &entry.object.name)?;
-    narrow(&mut selected, rule, "namespace", &selector.namespace, |(_, entry)| &entry.object.namespace)?;
-    narrow(&mut selected, rule, "version", &selector.version, |(_, entry)| &entry.object.version)?;
+    narrow(&mut selected, rule, "name", &selector.name, |it| it.object.name)?;
+    narrow(&mut selected, rule, "namespace", &selector.namespace, |it| it.object.namespace)?;
+    narrow(&mut selected, rule, "version", &selector.version, |it| it.object.version)?;
     if !(selector.labels.is_empty() && selector.annotations.is_empty()) {
-        selected.retain(|(_, entry)| selector.matches_labels(&entry.object.tree()));
+        selected.retain(|it| !it.has_content() || selector.matches_labels(&it.tree()));
     }
     if selected.is_empty() {
         return Err(Advice::warning(
@@ -53,11 +54,11 @@ pub fn select<'s>(rule: &Rule, declared: &[Subject<'s>]) -> Result<Vec<Subject<'
 }
 
 fn narrow<'s>(
-    selected: &mut Vec<Subject<'s>>,
+    selected: &mut Vec<Declaration<'s>>,
     rule: &Rule,
     field: &str,
     pattern: &Pattern,
-    of: fn(&Subject<'s>) -> &'s str,
+    of: fn(&Declaration<'s>) -> &'s str,
 ) -> Result<(), Advice> {
     if selected.iter().any(|subject| pattern.matches(of(subject))) {
         selected.retain(|subject| pattern.matches(of(subject)));
@@ -78,15 +79,18 @@ fn narrow<'s>(
 }
 
 /// Declared kinds first, as they are what a rule most likely means.
-fn known_kinds<'s>(declared: &[Subject<'s>]) -> Vec<Known<'s>> {
-    let kinds = declared.chunk_by(|one, other| std::ptr::eq(one.0, other.0)).filter_map(<[_]>::first);
-    let defined = declared.iter().filter_map(|(_, entry)| match entry.object.role.as_deref()? {
-        Role::Defines(resource) => {
+fn known_kinds<'s>(declared: &[Declaration<'s>]) -> Vec<Known<'s>> {
+    let kinds = declared.chunk_by(is_same_kind).filter_map(<[_]>::first);
+    let defined = declared.iter().filter_map(|it| match it.basis {
+        Basis::Listed(_, object) if let Some(Role::Defines(resource)) = object.role.as_deref() => {
             Some((resource.group.as_str(), resource.kind.as_str(), resource.plural.clone()))
         }
-        Role::Autoscales(_) => None,
+        _ => None,
     });
-    (kinds.map(|(kind, _)| (kind.group.as_str(), kind.name.as_str(), kind.plural.clone())))
+    let plural = |it: &Declaration<'_>| {
+        it.resource.map_or_else(|| guess_plural(it.object.kind), |resource| resource.plural.clone())
+    };
+    (kinds.map(|it| (it.object.group, it.object.kind, plural(it))))
         .chain(defined)
         .chain(builtin_kinds().map(|(group, kind, _)| (group, kind, guess_plural(kind))))
         .collect()

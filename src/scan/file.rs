@@ -3,22 +3,22 @@
 use std::path::Path;
 use std::sync::Arc;
 
-use super::{Inspector, Scope, Sighting};
+use super::{Inspector, ScanResult, Scope};
 use crate::MIB;
-use crate::declared::{Role, Snapshot};
+use crate::declared::{Owners, Role, Snapshot};
 use crate::file::read_text;
 use crate::json::Object;
-use crate::problem::{Place, Problem};
+use crate::text::{Place, Problem};
 use crate::yaml;
 
 const MAX_FILE_SIZE: usize = 256 * MIB;
 
 /// Reports the file's declared objects, and returns how many others it holds. `-` is standard input.
-pub fn file<'s>(
+pub fn file(
     path: &Path,
-    snapshot: &'s Snapshot,
+    snapshot: &Snapshot,
     scope: &Scope,
-    report: &mut dyn FnMut(Sighting<'s>),
+    report: &mut dyn FnMut(ScanResult),
 ) -> Result<usize, Problem> {
     let name: Arc<str> = path.to_string_lossy().into();
     let text = read_text(if path == "-" { "/dev/stdin".as_ref() } else { path }, &name, MAX_FILE_SIZE)?;
@@ -32,7 +32,8 @@ pub fn file<'s>(
             .problem("is empty; expected the output of `kubectl get -o yaml` or `-o json`"));
     }
 
-    let mut inspector = Inspector::new(snapshot, scope);
+    let owners = Owners::default();
+    let mut inspector = Inspector::new(snapshot, &owners, scope);
     let mut objects = Vec::new();
     for (line, text) in &texts {
         let has_identity = |object: &Object<'_>| {
@@ -52,11 +53,16 @@ pub fn file<'s>(
         let kind = snapshot.kind(object.api().0, object.tree.text_at(&["kind"]).unwrap_or_default());
         let [namespace, name] = ["namespace", "name"].map(|key| object.metadata(key).unwrap_or_default());
         match kind.map(|kind| (kind, kind.find(namespace, name))).filter(|(_, entries)| !entries.is_empty()) {
-            Some((kind, entries)) if scope.includes(kind, entries) => {
-                inspector.seen(kind, entries, object).into_iter().for_each(&mut *report)
-            }
+            Some((kind, entries)) if scope.includes(kind, entries) => inspector
+                .seen(&snapshot.declarations(kind, entries), object)
+                .into_iter()
+                .for_each(&mut *report),
             Some(_) => {}
-            None => undeclared += 1,
+            None => match inspector.applied(object) {
+                Some(result) if scope.has_namespace(namespace) => report(result),
+                Some(_) => {}
+                None => undeclared += 1,
+            },
         }
     }
     Ok(undeclared)

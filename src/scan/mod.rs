@@ -1,94 +1,239 @@
 //! Holds live objects against git, from a cluster or from a file. `diff` and the background scan
-//! differ only in what they do with each [`Sighting`].
+//! differ only in what they do with each [`ScanResult`].
 
-mod cluster;
+mod applied;
+mod coverage;
 mod file;
+mod listed;
+mod object;
+mod pauses;
+mod samples;
 
 use std::collections::HashSet;
+use std::time::Instant;
 
-pub use cluster::cluster;
-pub use file::file;
+use jiff::Timestamp;
 
-use crate::declared::{Entry, Kind, Snapshot, Target};
+use crate::adopt::{Adoption, Subject};
+use crate::cluster::Api;
+use crate::declared::annotation::Annotation;
+use crate::declared::{
+    Basis, Declaration, Entry, Kind, Owners, Provenance, Record, Snapshot, Target, Unguarded,
+};
 use crate::json::Object;
-use crate::verdict::is_wholly_ignored;
+use crate::kubernetes::{ManagedFields, ObjectName, ObjectRef};
 use crate::verdict::scan::{Scanned, Scanner};
+use crate::verdict::{is_wholly_ignored, pause};
+pub use coverage::Coverage;
+pub use file::file;
+pub use object::object;
+pub use pauses::{OverduePause, PauseSearch};
+pub use samples::lint_with_samples;
 
 #[derive(Default)]
 pub struct Scope {
     pub namespace: Option<String>,
     pub explain: bool,
+    /// Look for orphans in custom kinds that no inventory names, too.
+    pub is_thorough: bool,
+    /// Work out the patches that would take each object's drift into git.
+    pub adopts: bool,
+}
+
+type Report<'r> = &'r mut (dyn FnMut(ScanResult) + Send);
+
+/// Reports each object in `scope` exactly once, and returns warnings about what could not be looked at.
+pub async fn cluster(
+    api: &Api,
+    snapshot: &Snapshot,
+    owners: &Owners,
+    scope: &Scope,
+    report: Report<'_>,
+) -> Vec<String> {
+    let mut inspector = Inspector::new(snapshot, owners, scope);
+    listed::scan(api, &inspector, report).await;
+    if snapshot.config.appliers.is_empty() {
+        return Vec::new();
+    }
+    applied::find_autoscaled(api, &mut inspector).await;
+    applied::scan(api, &inspector, report).await
+}
+
+/// A list's items do not repeat their type.
+fn parse_item<'a>(item: &'a str, api_version: &'a str, kind: &'a str) -> serde_json::Result<Object<'a>> {
+    let mut live = Object::parse(item)?;
+    live.tree.set(&["apiVersion"], api_version.into());
+    live.tree.set(&["kind"], kind.into());
+    Ok(live)
+}
+
+/// How an object stands whose kind the cluster does not serve.
+fn unserved(snapshot: &Snapshot, group: &str) -> SyncStatus {
+    match &snapshot.catalog {
+        Some(catalog) if !catalog.unavailable_groups.contains(group) => SyncStatus::Missing,
+        _ => SyncStatus::Unreadable(format!("the API service of {group} does not answer")),
+    }
+}
+
+/// An inventory does not tell whether a Job has a TTL.
+fn may_expire(declaration: &Declaration<'_>) -> bool {
+    let has_ttl = || {
+        declaration.tree().at(&["spec", "ttlSecondsAfterFinished"]).is_some_and(|it| it.integer().is_some())
+    };
+    (declaration.object.group, declaration.object.kind) == ("batch", "Job")
+        && (!declaration.has_content() || has_ttl())
 }
 
 /// How one declared object stands.
-pub struct Sighting<'s> {
-    pub kind: &'s Kind,
-    pub entry: &'s Entry,
-    pub standing: Standing,
+pub struct ScanResult {
+    pub object: ObjectName,
+    pub provenance: Provenance,
+    /// When git came to declare it as it does, if we saw that.
+    pub declared_since: Option<Instant>,
+    pub status: SyncStatus,
     pub scanned: Scanned,
     pub uid: String,
+    /// It has the record of a `break-glass --pause`.
+    pub has_pause: bool,
+    /// Only if the scope asks for it.
+    pub adoption: Option<Adoption>,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq)]
-pub enum Standing {
+pub enum SyncStatus {
     InSync,
     Drifted,
     Missing,
     /// A rule covers the whole object.
     Ignored,
+    Unguarded(Unguarded),
     Unreadable(String),
 }
 
 impl Scope {
+    fn has_namespace(&self, namespace: &str) -> bool {
+        self.namespace.as_ref().is_none_or(|wanted| wanted == namespace)
+    }
+
     pub fn includes(&self, kind: &Kind, entries: &[Entry]) -> bool {
-        let is_inside = |wanted: &String| {
-            !kind.is_cluster_scoped() && entries.iter().any(|entry| *entry.object.namespace == **wanted)
-        };
-        self.namespace.as_ref().is_none_or(is_inside)
+        self.namespace.is_none()
+            || (!kind.is_cluster_scoped()
+                && entries.iter().any(|entry| self.has_namespace(&entry.object.namespace)))
     }
 }
 
 struct Inspector<'s> {
     snapshot: &'s Snapshot,
+    owners: &'s Owners,
+    scope: &'s Scope,
     autoscaled: HashSet<Target>,
-    explain: bool,
 }
 
 impl<'s> Inspector<'s> {
-    fn new(snapshot: &'s Snapshot, scope: &Scope) -> Self {
-        Self { snapshot, autoscaled: snapshot.scale_targets().cloned().collect(), explain: scope.explain }
+    fn new(snapshot: &'s Snapshot, owners: &'s Owners, scope: &'s Scope) -> Self {
+        Self { snapshot, owners, scope, autoscaled: snapshot.scale_targets().cloned().collect() }
     }
 
-    fn seen(&self, kind: &'s Kind, entries: &'s [Entry], live: &Object<'_>) -> Option<Sighting<'s>> {
-        let scanner =
-            Scanner { config: &self.snapshot.config, autoscaled: &self.autoscaled, explain: self.explain };
-        let (entry, scanned) = scanner.scan(kind, entries, live)?;
-        let standing = if scanned.total > 0 {
-            Standing::Drifted
+    fn scanner(&self) -> Scanner<'_> {
+        Scanner { config: &self.snapshot.config, autoscaled: &self.autoscaled, explain: self.scope.explain }
+    }
+
+    /// `None` unless an applier's record is what declares the object.
+    fn applied(&self, live: &Object<'_>) -> Option<ScanResult> {
+        let (id, config) = (ObjectRef::of(live), &self.snapshot.config);
+        (!self.snapshot.lists(id)).then_some(())?;
+        let (fields, kept) = (ManagedFields::of(live), Annotation::of(live).kept);
+        let record = Record::of(id, (live, &fields), kept.as_ref(), &config.appliers, self.owners)?;
+        let (resource, earlier) =
+            (self.snapshot.resource(id.group, id.kind), record.earlier_in_force(kept.as_ref()));
+        let tree = record.tree(resource, &earlier);
+        let declaration = record.declaration(resource, &tree);
+        Some(match record.unguarded(&tree, Timestamp::now(), config.scan.grace.0) {
+            Some(why) => ScanResult::new(&declaration, SyncStatus::Unguarded(why)),
+            None => self.result(
+                &[declaration],
+                &declaration,
+                self.scanner().scan_record(&declaration, &record, &earlier),
+                live,
+            ),
+        })
+    }
+
+    fn seen(&self, declarations: &[Declaration<'_>], live: &Object<'_>) -> Option<ScanResult> {
+        let (closest, scanned) = self.scanner().scan(declarations, live)?;
+        Some(self.result(declarations, &closest, scanned, live))
+    }
+
+    fn result(
+        &self,
+        all: &[Declaration<'_>],
+        closest: &Declaration<'_>,
+        scanned: Scanned,
+        live: &Object<'_>,
+    ) -> ScanResult {
+        let status = if scanned.total > 0 {
+            SyncStatus::Drifted
         } else {
-            self.unless_ignored(entries, Standing::InSync)
+            self.unless_ignored(all, SyncStatus::InSync)
         };
-        Some(Sighting {
-            kind,
-            entry,
-            standing,
+        let adopt =
+            || Adoption::of_drift(self.subject(closest), closest, live, &scanned, &self.snapshot.config);
+        ScanResult {
+            adoption: (self.scope.adopts && scanned.total > 0).then(adopt),
             scanned,
             uid: live.metadata("uid").unwrap_or_default().into(),
-        })
+            has_pause: live.annotation(pause::KEY).is_some(),
+            ..ScanResult::new(closest, status)
+        }
     }
 
-    fn unseen(&self, kind: &'s Kind, entries: &'s [Entry], standing: Standing) -> Option<Sighting<'s>> {
-        let standing = self.unless_ignored(entries, standing);
-        Some(Sighting {
-            kind,
-            entry: entries.first()?,
-            standing,
+    fn unseen(&self, declarations: &[Declaration<'_>], status: SyncStatus) -> Option<ScanResult> {
+        let has_expired = status == SyncStatus::Missing && declarations.iter().any(may_expire);
+        let status = if has_expired { SyncStatus::Unguarded(Unguarded::Expired) } else { status };
+        let (first, status) = (declarations.first()?, self.unless_ignored(declarations, status));
+        let is_adopted = self.scope.adopts && status == SyncStatus::Missing;
+        let adoption = is_adopted.then(|| Adoption::of_deletion(self.subject(first)));
+        Some(ScanResult { adoption, ..ScanResult::new(first, status) })
+    }
+
+    fn subject<'d>(&self, declaration: &Declaration<'d>) -> Subject<'d> {
+        let object = declaration.object;
+        let is_namesake = |other: Declaration<'_>| {
+            let ObjectRef { group, kind, namespace, name, .. } = other.object;
+            (group, kind, name) == (object.group, object.kind, object.name) && namespace != object.namespace
+        };
+        let has_namesake = match declaration.basis {
+            Basis::Applied(applied, _) => applied.inventory().any(is_namesake),
+            Basis::Listed(source, _) => {
+                (self.snapshot.entries()).map(|(kind, entry)| self.snapshot.declaration(kind, entry)).any(
+                    |other| other.source().is_some_and(|it| it.name() == source.name()) && is_namesake(other),
+                )
+            }
+        };
+        Subject { object, has_namesake }
+    }
+
+    fn unless_ignored(&self, declarations: &[Declaration<'_>], status: SyncStatus) -> SyncStatus {
+        if is_wholly_ignored(&self.snapshot.config, declarations) { SyncStatus::Ignored } else { status }
+    }
+}
+
+impl ScanResult {
+    fn new(declaration: &Declaration<'_>, status: SyncStatus) -> Self {
+        let declared_since = match declaration.basis {
+            Basis::Listed(source, object) => source.arrival(object),
+            Basis::Applied(..) => None,
+        };
+        let (object, provenance) = (declaration.name(), declaration.provenance());
+        Self {
+            object,
+            provenance,
+            declared_since,
+            status,
             scanned: Scanned::default(),
             uid: String::new(),
-        })
-    }
-
-    fn unless_ignored(&self, entries: &[Entry], standing: Standing) -> Standing {
-        if is_wholly_ignored(&self.snapshot.config, entries) { Standing::Ignored } else { standing }
+            has_pause: false,
+            adoption: None,
+        }
     }
 }

@@ -1,127 +1,203 @@
-//! Accepts connections within limits, and winds them down without losing a request.
+//! Accepts connections within limits, from the clients that may connect.
 
-use std::convert::Infallible;
 use std::net::SocketAddr;
-use std::pin::pin;
-use std::sync::Arc;
-use std::time::Duration;
+use std::sync::{Arc, Mutex};
+use std::time::{Duration, Instant};
 
 use anyhow::Context;
-use hyper::Request;
-use hyper::body::Incoming;
-use hyper::header::{CONNECTION, HeaderValue};
-use hyper::server::conn::http1;
-use hyper::service::service_fn;
-use hyper_util::rt::{TokioIo, TokioTimer};
-use tokio::io::{AsyncRead, AsyncWrite};
-use tokio::net::TcpListener;
-use tokio::sync::{Semaphore, watch};
-use tokio_rustls::TlsAcceptor;
+use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
+use rustls::server::Acceptor;
+use tokio::net::{TcpListener, TcpSocket, TcpStream};
+use tokio::sync::{OwnedSemaphorePermit, watch};
+use tokio_rustls::LazyConfigAcceptor;
+use tokio_rustls::server::TlsStream;
+use tracing::{error, warn};
 
-use super::Reply;
+use super::connection::{BUFFER_SIZE, Connection, MAX_STREAMS};
+use super::places::{Place, Places};
+use super::{Handler, Phase};
+use crate::bucket::Bucket;
 use crate::telemetry::Metrics;
+use crate::tls::{HTTP2, Terms};
 
-const MAX_CONNECTIONS: u32 = 2048;
 const HANDSHAKE_TIMEOUT: Duration = Duration::from_secs(5);
-/// Longer than the API server's own 90 s, so that we never close a connection as it sends on it.
-const IDLE_TIMEOUT: Duration = Duration::from_secs(120);
-const MAX_HEADER_SIZE: usize = 64 * 1024;
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Phase {
-    Serving,
-    /// Unready, but still answering while the Service's endpoints catch up.
-    Draining,
-    Closing,
-}
-
-pub trait Handler: Send + Sync + 'static {
-    fn handle(&self, request: Request<Incoming>) -> impl Future<Output = Reply> + Send;
-}
+/// A client that finds it full tries again only after a second.
+const BACKLOG: u32 = 2048;
+/// For both listeners' connections, with plenty left for git and the API client.
+const OPEN_FILES: u64 = 8192;
 
 pub struct Listener {
     socket: TcpListener,
     pub address: SocketAddr,
 }
 
+/// What the connections of one listener share.
+struct Shared<H> {
+    handler: Arc<H>,
+    places: Arc<Places>,
+    tls: Option<watch::Receiver<Terms>>,
+    phase: watch::Receiver<Phase>,
+    metrics: Arc<Metrics>,
+    signing: tokio::sync::Mutex<()>,
+    /// Anyone can be refused over and over, so only a few are logged.
+    log_allowance: Mutex<Bucket>,
+}
+
 impl Listener {
-    pub async fn bind(address: SocketAddr) -> anyhow::Result<Self> {
-        let socket =
-            TcpListener::bind(address).await.with_context(|| format!("cannot listen on {address}"))?;
+    pub fn bind(address: SocketAddr) -> anyhow::Result<Self> {
+        let listen = || {
+            let socket = if address.is_ipv4() { TcpSocket::new_v4() } else { TcpSocket::new_v6() }?;
+            socket.set_reuseaddr(true)?;
+            socket.bind(address)?;
+            socket.listen(BACKLOG)
+        };
+        let socket = listen().with_context(|| format!("cannot listen on {address}"))?;
         Ok(Self { address: socket.local_addr()?, socket })
     }
 
-    /// Returns once the phase is `Closing` and every request in flight has been answered.
-    pub async fn serve(
+    /// Like `serve`, with no TLS and on a thread that no amount of reviews can keep busy.
+    pub async fn serve_apart(
         self,
         handler: impl Handler,
-        tls: Option<TlsAcceptor>,
+        phase: watch::Receiver<Phase>,
+        metrics: Arc<Metrics>,
+    ) {
+        let serve = move || {
+            let (address, socket) = (self.address, self.socket.into_std()?);
+            tokio::runtime::Builder::new_current_thread().enable_all().build()?.block_on(async {
+                let listener = Self { socket: TcpListener::from_std(socket)?, address };
+                listener.serve(handler, None, phase, metrics).await;
+                std::io::Result::Ok(())
+            })
+        };
+        if let Err(error) = tokio::task::spawn_blocking(serve).await.map_err(Into::into).flatten() {
+            error!(%error, "a listener has failed");
+        }
+    }
+
+    /// Returns once the phase is `Closing` and every request in flight has been answered.
+    pub async fn serve<H: Handler>(
+        self,
+        handler: H,
+        tls: Option<watch::Receiver<Terms>>,
         mut phase: watch::Receiver<Phase>,
         metrics: Arc<Metrics>,
     ) {
-        let (handler, slots) = (Arc::new(handler), Arc::new(Semaphore::new(MAX_CONNECTIONS as usize)));
+        let shared = Arc::new(Shared {
+            handler: Arc::new(handler),
+            places: Places::new(H::PLACES),
+            tls,
+            phase: phase.clone(),
+            metrics,
+            signing: Default::default(),
+            log_allowance: Mutex::new(Bucket::new(5, Duration::from_secs(60))),
+        });
         loop {
             let accepted = tokio::select! {
                 accepted = self.socket.accept() => accepted,
-                () = closing(&mut phase) => break,
+                _ = phase.wait_for(|phase| *phase == Phase::Closing) => break,
             };
-            let Ok((stream, _)) = accepted else {
+            let Ok((stream, client)) = accepted else {
                 // Most likely out of file descriptors, which spinning would not mend.
                 tokio::time::sleep(Duration::from_millis(50)).await;
                 continue;
             };
-            let Ok(slot) = slots.clone().try_acquire_owned() else {
-                metrics.refused_requests.with_label_values(&["connections"]).inc();
+            let Some(place) = shared.places.enter().await.map(Arc::new) else {
+                shared.count_refusal("connections");
                 continue;
             };
             let _ = stream.set_nodelay(true);
-            let (handler, tls, phase, metrics) =
-                (handler.clone(), tls.clone(), phase.clone(), metrics.clone());
+            let shared = shared.clone();
             tokio::spawn(async move {
-                match tls {
-                    None => converse(stream, &*handler, phase).await,
-                    Some(tls) => match tokio::time::timeout(HANDSHAKE_TIMEOUT, tls.accept(stream)).await {
-                        Ok(Ok(stream)) => converse(stream, &*handler, phase).await,
-                        _ => metrics.refused_requests.with_label_values(&["handshake"]).inc(),
-                    },
+                tokio::select! {
+                    biased;
+                    () = place.evicted() => shared.count_refusal("connections"),
+                    () = shared.converse(stream, client, &place) => {}
                 }
-                drop(slot);
             });
         }
         drop(self.socket);
-        let _ = slots.acquire_many(MAX_CONNECTIONS).await;
+        shared.places.all_free().await;
     }
 }
 
-async fn converse(
-    stream: impl AsyncRead + AsyncWrite + Unpin,
-    handler: &impl Handler,
-    mut phase: watch::Receiver<Phase>,
-) {
-    let current = &phase.clone();
-    let service = service_fn(|request| async move {
-        let mut reply = handler.handle(request).await;
-        // Sends the API server, which keeps connections open, to another replica.
-        if *current.borrow() != Phase::Serving {
-            reply.headers_mut().insert(CONNECTION, HeaderValue::from_static("close"));
+impl<H: Handler> Shared<H> {
+    async fn converse(&self, stream: TcpStream, client: SocketAddr, place: &Arc<Place>) {
+        let connection = Connection::new(self.handler.clone(), self.phase.clone(), place);
+        let Some(mut terms) = self.tls.clone() else { return connection.serve_http1(stream).await };
+        let current = terms.borrow_and_update().clone();
+        // Boxed, so that its state is freed when it is done.
+        let handshake = Box::pin(self.shake_hands(stream, current));
+        let (stream, _places_of_streams) = match tokio::time::timeout(HANDSHAKE_TIMEOUT, handshake).await {
+            Ok(Ok(accepted)) => accepted,
+            Ok(Err(error)) if is_about_the_certificate(&error) => return self.refuse_client(client, &error),
+            _ => return self.count_refusal("handshake"),
+        };
+        let (_, session) = stream.get_ref();
+        let chain = session.peer_certificates().unwrap_or_default().to_vec();
+        let is_http2 = session.alpn_protocol() == Some(HTTP2);
+        let serve = async {
+            if is_http2 { connection.serve_http2(stream).await } else { connection.serve_http1(stream).await }
+        };
+        tokio::select! {
+            biased;
+            () = Terms::exclude(terms, &chain) => self.refuse_client(client, &"its CA is no longer trusted"),
+            () = serve => {}
         }
-        Ok::<_, Infallible>(reply)
-    });
-    let mut http = http1::Builder::new();
-    http.timer(TokioTimer::new())
-        .header_read_timeout(IDLE_TIMEOUT)
-        .max_header_size(MAX_HEADER_SIZE)
-        .max_buf_size(MAX_HEADER_SIZE)
-        .auto_date_header(false);
-    let mut connection = pin!(http.serve_connection(TokioIo::new(stream), service));
-    tokio::select! {
-        biased;
-        _ = connection.as_mut() => return,
-        () = closing(&mut phase) => connection.as_mut().graceful_shutdown(),
     }
-    let _ = connection.await;
+
+    /// A stream can hold as much memory as a whole HTTP/1.1 connection, so HTTP/2 is offered only
+    /// while there are places to spare.
+    async fn shake_hands(
+        &self,
+        stream: TcpStream,
+        terms: Terms,
+    ) -> std::io::Result<(TlsStream<TcpStream>, Option<OwnedSemaphorePermit>)> {
+        let start = LazyConfigAcceptor::new(Acceptor::default(), stream).await?;
+        let wants_http2 = start.client_hello().alpn().is_some_and(|mut names| names.any(|it| it == HTTP2));
+        let places = wants_http2.then(|| self.places.take_spare(MAX_STREAMS - 1)).flatten();
+        let config = if places.is_some() { terms.with_http2 } else { terms.without_http2 };
+        let rest = {
+            // Signing takes longer than a review. One at a time, with reviews in between, a thousand
+            // new connections delay no open one.
+            let _turn = self.signing.lock().await;
+            tokio::task::yield_now().await;
+            start.into_stream_with(config, |tls| tls.set_buffer_limit(Some(BUFFER_SIZE)))
+        };
+        Ok((rest.await?, places))
+    }
+
+    fn refuse_client(&self, client: SocketAddr, error: &dyn std::fmt::Display) {
+        if self.log_allowance.lock().is_ok_and(|mut allowance| allowance.take(Instant::now())) {
+            warn!(%client, %error, "refused a client without a certificate from the client CA");
+        }
+        self.count_refusal("client-certificate");
+    }
+
+    fn count_refusal(&self, reason: &str) {
+        self.metrics.refused_requests.with_label_values(&[reason]).inc();
+    }
 }
 
-async fn closing(phase: &mut watch::Receiver<Phase>) {
-    let _ = phase.wait_for(|phase| *phase == Phase::Closing).await;
+fn is_about_the_certificate(error: &std::io::Error) -> bool {
+    matches!(
+        error.get_ref().and_then(|cause| cause.downcast_ref()),
+        Some(rustls::Error::NoCertificatesPresented | rustls::Error::InvalidCertificate(_))
+    )
+}
+
+/// Some container runtimes start with 1,024, which reviews alone could use up and leave none for probes.
+pub fn allow_enough_open_files() {
+    let Rlimit { current, maximum } = getrlimit(Resource::Nofile);
+    if current.is_some_and(|current| current < OPEN_FILES) {
+        let allowed = maximum.map_or(OPEN_FILES, |maximum| maximum.min(OPEN_FILES));
+        if setrlimit(Resource::Nofile, Rlimit { current: Some(allowed), maximum }).is_err()
+            || allowed < OPEN_FILES
+        {
+            warn!(
+                maximum,
+                "fewer than {OPEN_FILES} files may be open, so many connections could starve the probes"
+            );
+        }
+    }
 }

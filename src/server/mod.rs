@@ -1,22 +1,39 @@
 //! The two listeners: HTTPS for reviews, and plain HTTP for metrics and probes.
 
 mod body;
+mod connection;
 mod listener;
+mod places;
 mod probes;
-mod tls;
 mod webhook;
 
 use http_body_util::Full;
-use hyper::body::Bytes;
+use hyper::body::{Bytes, Incoming};
 use hyper::header::{CONTENT_TYPE, HeaderValue};
-use hyper::{Response, StatusCode};
+use hyper::{Request, Response, StatusCode};
 
-pub use listener::{Listener, Phase};
+pub use listener::{Listener, allow_enough_open_files};
 pub use probes::Probes;
-pub use tls::{Identity, TlsFiles};
 pub use webhook::Reviews;
 
 type Reply = Response<Full<Bytes>>;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Phase {
+    Serving,
+    /// Unready, but still answering while the Service's endpoints catch up.
+    Draining,
+    Closing,
+}
+
+pub trait Handler: Send + Sync + 'static {
+    /// How many requests can be under way at once.
+    const PLACES: u32;
+    /// Whether a connection that has sent a request keeps its place when a new one finds none.
+    const KEEPS_CLIENTS: bool;
+
+    fn handle(&self, request: Request<Incoming>) -> impl Future<Output = Reply> + Send;
+}
 
 fn reply(status: StatusCode, content_type: &'static str, body: impl Into<Bytes>) -> Reply {
     let mut response = Response::new(Full::new(body.into()));

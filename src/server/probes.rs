@@ -1,41 +1,88 @@
 //! `/metrics`, `/healthz` and `/readyz`.
 
+use std::collections::HashSet;
 use std::sync::Arc;
 
 use hyper::body::Incoming;
 use hyper::{Method, Request, StatusCode};
 use tokio::sync::watch;
 
-use super::listener::Handler;
-use super::{Identity, Phase, Reply, plain, reply};
-use crate::source::Store;
+use super::{Handler, Phase, Reply, plain, reply};
+use crate::cluster::OwnerCache;
+use crate::declared::{OwnerSource, WatchState};
+use crate::sync::Store;
 use crate::telemetry::Metrics;
+use crate::tls::ServingCertificate;
 
 pub struct Probes {
     pub store: Arc<Store>,
-    pub identity: Arc<Identity>,
+    pub owners: Arc<OwnerCache>,
+    pub certificate: Arc<ServingCertificate>,
     pub metrics: Arc<Metrics>,
     pub phase: watch::Receiver<Phase>,
 }
 
 impl Handler for Probes {
+    /// Few, as each can hold a whole page of metrics.
+    const PLACES: u32 = 32;
+    /// The kubelet connects anew for each probe, and must always get in.
+    const KEEPS_CLIENTS: bool = false;
+
     async fn handle(&self, request: Request<Incoming>) -> Reply {
-        let unready = |why| plain(StatusCode::SERVICE_UNAVAILABLE, why);
+        let unready = |why: &str| plain(StatusCode::SERVICE_UNAVAILABLE, why);
         match request.uri().path() {
             _ if ![Method::GET, Method::HEAD].contains(request.method()) => {
                 plain(StatusCode::METHOD_NOT_ALLOWED, "use GET")
             }
             "/readyz" if *self.phase.borrow() != Phase::Serving => unready("shutting down"),
-            "/readyz" if !self.identity.is_loaded() => unready("waiting for a certificate"),
-            "/readyz" if !self.store.is_ready() => {
-                unready("waiting for every source to be tried, and one to load")
-            }
-            "/readyz" | "/healthz" => plain(StatusCode::OK, "ok"),
-            "/metrics" => match self.metrics.render(&self.store.load()) {
+            "/readyz" if !self.certificate.is_loaded() => unready("waiting for a certificate"),
+            // Without them, a tenant's applier would be taken for a stranger.
+            "/readyz" if !self.owners.is_ready() => unready("waiting for the appliers' owners to be listed"),
+            "/readyz" => match self.store.readiness() {
+                Ok(text) => plain(StatusCode::OK, text),
+                Err(why) => unready(&why),
+            },
+            "/healthz" => plain(StatusCode::OK, "ok"),
+            "/metrics" => match self.metrics.render(|metrics| self.export(metrics)) {
                 Ok(text) => reply(StatusCode::OK, prometheus::TEXT_FORMAT, text),
                 Err(error) => plain(StatusCode::INTERNAL_SERVER_ERROR, error),
             },
             _ => plain(StatusCode::NOT_FOUND, "use /metrics, /healthz or /readyz"),
+        }
+    }
+}
+
+impl Probes {
+    fn export(&self, metrics: &Metrics) {
+        let state = self.store.load();
+        state.export(&metrics.sources);
+        let (config, owners) = (&state.snapshot.config, self.owners.load());
+        let watched = OwnerSource::all(&config.appliers);
+        let is_owners = |label: &str| owners.may_have_label(label, &config.appliers, &watched);
+        let rules = config.rule_sets().flat_map(|(_, set)| &set.rules);
+        metrics.keep_rules(&rules.map(|rule| rule.id.as_str()).collect(), is_owners);
+        let sources: HashSet<_> = state.snapshot.sources.iter().map(|source| source.name()).collect();
+        metrics.keep_sources(|name| sources.contains(name) || is_owners(name));
+
+        let appliers = &metrics.appliers;
+        config
+            .appliers
+            .iter()
+            .for_each(|applier| drop(appliers.untrusted_writes.with_label_values(&[&applier.name])));
+        [&appliers.owners, &appliers.owners_up].iter().for_each(|gauges| gauges.reset());
+        for OwnerSource { facts, .. } in &watched {
+            if let Some(state) =
+                owners.state(&facts.group, &facts.kind).filter(|state| **state != WatchState::NotInstalled)
+            {
+                appliers
+                    .owners_up
+                    .with_label_values(&[&facts.kind])
+                    .set((*state == WatchState::Synced).into());
+                appliers
+                    .owners
+                    .with_label_values(&[&facts.kind])
+                    .set(owners.count(facts).try_into().unwrap_or(i64::MAX));
+            }
         }
     }
 }

@@ -1,46 +1,41 @@
 //! `POST /mutate` and `POST /validate`.
 
-use std::sync::atomic::AtomicUsize;
-use std::time::Duration;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
 
+use super::body::{BODY_TIMEOUT, Bodies, BodyError, MAX_BODY};
+use super::{Handler, Reply, plain, reply};
+use crate::MIB;
+use crate::admission::{Gate, Unanswered, Webhook};
 use hyper::body::Incoming;
 use hyper::header::{ALLOW, CONTENT_TYPE, HeaderValue};
 use hyper::http::request::Parts;
 use hyper::{Method, Request, StatusCode};
-use tokio::runtime::Handle;
-use tokio::sync::Semaphore;
-use tokio::task::block_in_place;
-
-use super::body::{self, BODY_TIMEOUT, MAX_BODY, MAX_IN_FLIGHT, Unread};
-use super::listener::Handler;
-use super::{Reply, plain, reply};
-use crate::MIB;
-use crate::admission::{Gate, Unanswered, Webhook};
 
 const JSON: &str = "application/json";
 /// The API server's default, for a request that names none.
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(10);
-const MAX_PATIENCE: Duration = Duration::from_secs(5);
-/// Past this size, judging can take long enough for other reviews to notice.
-const LARGE_BODY: usize = MIB;
-/// The trees of one review can take 100 MiB.
-const LARGE_AT_ONCE: usize = 4;
+/// The longest that the API server lets a webhook ask for.
+const MAX_TIMEOUT: Duration = Duration::from_secs(30);
 
 pub struct Reviews {
-    gate: Gate,
-    bytes_in_flight: AtomicUsize,
-    large_turns: Semaphore,
+    gate: Arc<Gate>,
+    bodies: Bodies,
 }
 
 /// The status, the `reason` label of the metric, and the words.
 struct Refusal(StatusCode, &'static str, String);
 
 impl Handler for Reviews {
+    const PLACES: u32 = 2048;
+    /// The API server does not send a review again if its connection closes under it.
+    const KEEPS_CLIENTS: bool = true;
+
     async fn handle(&self, request: Request<Incoming>) -> Reply {
         let (head, mut incoming) = request.into_parts();
-        self.review(&head, &mut incoming).await.unwrap_or_else(|Refusal(status, reason, words)| {
-            self.gate.metrics.refused_requests.with_label_values(&[reason]).inc();
-            body::discard(incoming);
+        self.review(head, &mut incoming).await.unwrap_or_else(|Refusal(status, reason, words)| {
+            self.gate.journal.metrics.refused_requests.with_label_values(&[reason]).inc();
+            self.bodies.discard(incoming);
             let mut refusal = plain(status, words);
             if status == StatusCode::METHOD_NOT_ALLOWED {
                 refusal.headers_mut().insert(ALLOW, HeaderValue::from_static("POST"));
@@ -51,24 +46,18 @@ impl Handler for Reviews {
 }
 
 impl Reviews {
-    pub fn new(gate: Gate) -> Self {
-        Self { gate, bytes_in_flight: AtomicUsize::new(0), large_turns: Semaphore::new(LARGE_AT_ONCE) }
+    pub fn new(gate: Arc<Gate>) -> Self {
+        Self { gate, bodies: Bodies::default() }
     }
 
-    async fn review(&self, head: &Parts, incoming: &mut Incoming) -> Result<Reply, Refusal> {
-        let webhook = route(head)?;
-        let body = body::read(incoming, &self.bytes_in_flight).await?;
-        let text = std::str::from_utf8(&body.bytes)
-            .map_err(|_| Refusal(StatusCode::BAD_REQUEST, "malformed", "the body is not UTF-8".into()))?;
-        let review = self.gate.review(webhook, text, patience(head.uri.query()));
-        let response = if text.len() > LARGE_BODY { self.aside(review).await } else { review.await };
-        Ok(reply(StatusCode::OK, JSON, response?))
-    }
-
-    /// Runs a large review in its turn, and hands this thread's other work to another thread meanwhile.
-    async fn aside<T>(&self, review: impl Future<Output = T>) -> T {
-        let _turn = self.large_turns.acquire().await;
-        block_in_place(|| Handle::current().block_on(review))
+    async fn review(&self, head: Parts, incoming: &mut Incoming) -> Result<Reply, Refusal> {
+        let (webhook, timeout, arrived) = (route(&head)?, timeout(head.uri.query()), Instant::now());
+        // It would keep the connection's buffer from being used again.
+        drop(head);
+        // A body that waited longer would be read only to find no time left for judging it.
+        let body = self.bodies.read(incoming, timeout / 2).await?;
+        let answer = self.gate.review(webhook, body, timeout.saturating_sub(arrived.elapsed())).await?;
+        Ok(reply(StatusCode::OK, JSON, self.bodies.hold_answer(answer)?))
     }
 }
 
@@ -90,42 +79,44 @@ fn route(head: &Parts) -> Result<Webhook, Refusal> {
     }
 }
 
-/// Half of the API server's `?timeout=`, which it rounds up to whole seconds.
-fn patience(query: Option<&str>) -> Duration {
+/// The API server's `?timeout=`, which it rounds up to whole seconds.
+fn timeout(query: Option<&str>) -> Duration {
     let timeout =
         query.into_iter().flat_map(|query| query.split('&')).find_map(|pair| pair.strip_prefix("timeout="));
-    (timeout.and_then(|text| humantime::parse_duration(text).ok()).unwrap_or(DEFAULT_TIMEOUT) / 2)
-        .min(MAX_PATIENCE)
+    timeout.and_then(|text| humantime::parse_duration(text).ok()).unwrap_or(DEFAULT_TIMEOUT).min(MAX_TIMEOUT)
 }
 
 impl From<Unanswered> for Refusal {
     fn from(error: Unanswered) -> Self {
         match error {
-            Unanswered::Malformed(_) => Self(StatusCode::BAD_REQUEST, "malformed", error.to_string()),
+            Unanswered::Busy => Self(StatusCode::TOO_MANY_REQUESTS, "overloaded", error.to_string()),
+            Unanswered::Malformed(_) | Unanswered::NotText => {
+                Self(StatusCode::BAD_REQUEST, "malformed", error.to_string())
+            }
             Unanswered::Internal => Self(StatusCode::INTERNAL_SERVER_ERROR, "internal", error.to_string()),
         }
     }
 }
 
-impl From<Unread> for Refusal {
-    fn from(unread: Unread) -> Self {
-        match unread {
-            Unread::TooLarge => Self(
+impl From<BodyError> for Refusal {
+    fn from(error: BodyError) -> Self {
+        match error {
+            BodyError::TooLarge => Self(
                 StatusCode::PAYLOAD_TOO_LARGE,
                 "too-large",
                 format!("the body is larger than the limit of {} MiB", MAX_BODY / MIB),
             ),
-            Unread::Overloaded => Self(
+            BodyError::NoRoom => Self(
                 StatusCode::TOO_MANY_REQUESTS,
                 "overloaded",
-                format!("more than {} MiB of requests are in flight", MAX_IN_FLIGHT / MIB),
+                "too many large reviews are in flight".into(),
             ),
-            Unread::TooSlow => Self(
+            BodyError::TooSlow => Self(
                 StatusCode::REQUEST_TIMEOUT,
                 "too-slow",
                 format!("the body did not arrive within {BODY_TIMEOUT:?}"),
             ),
-            Unread::Broken => Self(StatusCode::BAD_REQUEST, "malformed", "the body broke off".into()),
+            BodyError::Broken => Self(StatusCode::BAD_REQUEST, "malformed", "the body broke off".into()),
         }
     }
 }

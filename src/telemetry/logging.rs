@@ -1,7 +1,7 @@
 use std::io::IsTerminal;
 
 use tracing::level_filters::LevelFilter;
-use tracing::{info, warn};
+use tracing::{error, info, warn};
 use tracing_subscriber::filter::Targets;
 use tracing_subscriber::prelude::*;
 
@@ -23,6 +23,8 @@ pub fn init_logging(format: LogFormat, level: LevelFilter) {
         LogFormat::Text => ours.with(lines.with_ansi(std::io::stderr().is_terminal())).init(),
         LogFormat::Json => ours.with(lines.json().flatten_event(true)).init(),
     }
+    // A panic's own message may quote a value.
+    std::panic::set_hook(Box::new(|panic| error!(at = panic.location().map(ToString::to_string), "panic")));
 }
 
 /// Logs a recurring job's failure when it begins or changes, and its end: not every round.

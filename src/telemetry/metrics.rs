@@ -1,38 +1,43 @@
-//! Every metric. Labels come from the config and from git, never from a request, so they are bounded.
+//! Every metric. No label holds an object's name, a user or an error's text.
 
+use std::collections::{HashMap, HashSet};
+use std::fmt::Display;
+use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Mutex, PoisonError};
-use std::time::Duration;
 
 use prometheus::core::Collector;
 use prometheus::{
-    Histogram, HistogramOpts, HistogramVec, IntCounter, IntCounterVec, IntGauge, IntGaugeVec, Opts, Registry,
+    HistogramOpts, HistogramVec, IntCounter, IntCounterVec, IntGauge, IntGaugeVec, Opts, Registry,
     TextEncoder,
 };
 
-use super::source_gauges::SourceGauges;
-use crate::admission::{Outcome, Webhook};
-use crate::ignore::RuleUse;
-use crate::source::State;
-use crate::verdict::review::Operation;
+use super::SourceMetrics;
+use super::appliers::ApplierMetrics;
+use super::incidents::IncidentMetrics;
+
+/// Of a metric with labels for objects. Further ones are counted together, under [`OTHER`].
+pub const MAX_SERIES: usize = 5_000;
+pub const OTHER: &str = "(other)";
 
 const DURATION_BUCKETS: [f64; 15] = [
     0.000_025, 0.000_05, 0.000_1, 0.000_2, 0.000_3, 0.000_5, 0.001, 0.002_5, 0.005, 0.01, 0.05, 0.1, 0.5,
     1.0, 5.0,
 ];
-const OPERATIONS: [Operation; 4] =
-    [Operation::Create, Operation::Update, Operation::Delete, Operation::Connect];
 
 pub struct Metrics {
     registry: Registry,
-    /// Looked up in advance, by webhook, operation and outcome, so that counting takes no lock.
-    reviews: [[[IntCounter; Outcome::ALL.len()]; OPERATIONS.len()]; 2],
-    review_duration: [Histogram; 2],
-    sources: Mutex<SourceGauges>,
+    pub reviews: IntCounterVec,
+    pub review_duration: HistogramVec,
+    /// Held while gauges are set anew and read, so that no scrape sees them half done.
+    scraping: Mutex<()>,
+    pub sources: SourceMetrics,
+    pub appliers: ApplierMetrics,
+    pub incidents: IncidentMetrics,
     rule_hits: IntCounterVec,
     rule_errors: IntCounterVec,
     pub refused_requests: IntCounterVec,
-    pub drift: IntCounterVec,
-    pub source_syncs: IntCounterVec,
+    drift: IntCounterVec,
+    drift_series: AtomicUsize,
     pub config_valid: IntGauge,
     pub rule_findings: IntGauge,
     pub certificate_expiry: IntGaugeVec,
@@ -52,7 +57,7 @@ impl Builder {
         self.0.register(Box::new(metric.clone())).map(|()| metric)
     }
 
-    fn counters(&self, name: &str, labels: &[&str], help: &str) -> prometheus::Result<IntCounterVec> {
+    pub fn counters(&self, name: &str, labels: &[&str], help: &str) -> prometheus::Result<IntCounterVec> {
         self.add(IntCounterVec::new(Opts::new(name, help).namespace("driftgate"), labels))
     }
 
@@ -87,15 +92,13 @@ impl Metrics {
         );
         let duration = new.add(HistogramVec::new(duration.buckets(DURATION_BUCKETS.into()), &["webhook"]))?;
         let metrics = Self {
-            reviews: Webhook::ALL.map(|webhook| {
-                OPERATIONS.map(|operation| {
-                    Outcome::ALL.map(|outcome| {
-                        reviews.with_label_values(&[webhook.name(), operation.name(), outcome.name()])
-                    })
-                })
-            }),
-            review_duration: Webhook::ALL.map(|webhook| duration.with_label_values(&[webhook.name()])),
-            sources: Mutex::new(SourceGauges::new(&new)?),
+            reviews,
+            review_duration: duration,
+            drift_series: AtomicUsize::new(0),
+            scraping: Mutex::new(()),
+            sources: SourceMetrics::new(&new)?,
+            appliers: ApplierMetrics::new(&new)?,
+            incidents: IncidentMetrics::new(&new)?,
             rule_hits: new.counters(
                 "rule_hits_total",
                 &["rule"],
@@ -115,11 +118,6 @@ impl Metrics {
                 "drift_total",
                 &["source", "kind", "namespace", "action"],
                 "Writes that introduced drift, without dry runs.",
-            )?,
-            source_syncs: new.counters(
-                "source_syncs_total",
-                &["source", "result"],
-                "Attempts to read a source.",
             )?,
             config_valid: new
                 .gauge("config_valid", "0 while the config on disk is refused and an older one serves.")?,
@@ -155,31 +153,98 @@ impl Metrics {
         Ok(metrics)
     }
 
-    pub fn count_review(&self, webhook: Webhook, operation: Operation, outcome: Outcome, took: Duration) {
-        self.reviews[webhook as usize][operation as usize][outcome as usize].inc();
-        self.review_duration[webhook as usize].observe(took.as_secs_f64());
+    pub fn count_drift(&self, source: &str, kind: &str, namespace: &str, action: &str) {
+        let labels = [source, kind, namespace, action];
+        let mut counter = self.drift.with_label_values(&labels);
+        if counter.get() == 0 && self.drift_series.fetch_add(1, Ordering::Relaxed) >= MAX_SERIES {
+            let _ = self.drift.remove_label_values(&labels);
+            counter = self.drift.with_label_values(&[OTHER, OTHER, OTHER, action]);
+        }
+        counter.inc();
     }
 
-    pub fn count_rule_uses(&self, uses: &[RuleUse]) {
-        for RuleUse { rule, failure } in uses {
-            let counter = if failure.is_some() { &self.rule_errors } else { &self.rule_hits }
-                .with_label_values(&[&rule.id]);
-            if let Some(failure) = failure.filter(|_| counter.get() == 0) {
-                tracing::warn!(rule = %rule.place, failure, "an ignore rule failed; further failures are only counted");
-            }
-            counter.inc();
+    /// The rule at `place` hid a difference, or else failed.
+    pub fn count_rule_use(&self, id: &str, place: &dyn Display, failure: Option<&str>) {
+        let counter =
+            if failure.is_some() { &self.rule_errors } else { &self.rule_hits }.with_label_values(&[id]);
+        if let Some(failure) = failure.filter(|_| counter.get() == 0) {
+            tracing::warn!(rule = %place, failure, "an ignore rule failed; further failures are only counted");
+        }
+        counter.inc();
+    }
+
+    /// Shows the config's rules, as 0 if they never hit, and drops the series of others that do not `exist`.
+    pub fn keep_rules(&self, configured: &HashSet<&str>, exists: impl Fn(&str) -> bool) {
+        for counters in [&self.rule_hits, &self.rule_errors] {
+            configured.iter().for_each(|id| drop(counters.with_label_values(&[id])));
+            retain_series(counters, "rule", |id| configured.contains(id) || exists(id));
         }
     }
 
-    /// Everything, in Prometheus's text format.
-    pub fn render(&self, state: &State) -> prometheus::Result<String> {
-        // A rule that never hits should show as 0, not be absent.
-        for rule in state.snapshot.config.rule_sets().flat_map(|(_, set)| &set.rules) {
-            self.rule_hits.with_label_values(&[&rule.id]);
-            self.rule_errors.with_label_values(&[&rule.id]);
-        }
-        let sources = self.sources.lock().unwrap_or_else(PoisonError::into_inner);
-        sources.update(state);
+    /// Drops the counts of drift for sources that are gone.
+    pub fn keep_sources(&self, exists: impl Fn(&str) -> bool) {
+        let kept = retain_series(&self.drift, "source", |name| name == OTHER || exists(name));
+        self.drift_series.store(kept, Ordering::Relaxed);
+    }
+
+    /// Everything, in Prometheus's text format. `update` first sets what is read off the current state.
+    pub fn render(&self, update: impl FnOnce(&Self)) -> prometheus::Result<String> {
+        let _scraping = self.scraping.lock().unwrap_or_else(PoisonError::into_inner);
+        update(self);
         TextEncoder::new().encode_to_string(&self.registry.gather())
+    }
+}
+
+/// Removes the series whose `label` is not to be kept, and tells how many stay.
+pub fn retain_series(counters: &IntCounterVec, label: &str, keep: impl Fn(&str) -> bool) -> usize {
+    let mut kept = 0;
+    for series in counters.collect().iter().flat_map(|family| family.get_metric()) {
+        let labels: HashMap<_, _> =
+            series.get_label().iter().map(|pair| (pair.name(), pair.value())).collect();
+        match labels.get(label).is_none_or(|value| keep(value)) {
+            true => kept += 1,
+            false => drop(counters.remove(&labels)),
+        }
+    }
+    kept
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn series(metrics: &Metrics, name: &str) -> Vec<String> {
+        metrics
+            .render(|_| ())
+            .unwrap()
+            .lines()
+            .filter(|line| line.starts_with(name))
+            .map(Into::into)
+            .collect()
+    }
+
+    #[test]
+    fn the_series_of_a_removed_source_or_rule_go() {
+        let metrics = Metrics::new().unwrap();
+        for name in ["kept", "gone"] {
+            metrics.count_drift(name, "Pod", "shop", "reject");
+            metrics.count_rule_use(name, &"", None);
+        }
+        metrics.keep_sources(|name| name == "kept");
+        metrics.keep_rules(&["kept"].into(), |_| false);
+        assert_eq!(
+            series(&metrics, "driftgate_drift_total"),
+            [r#"driftgate_drift_total{action="reject",kind="Pod",namespace="shop",source="kept"} 1"#]
+        );
+        assert_eq!(series(&metrics, "driftgate_rule_hits"), [r#"driftgate_rule_hits_total{rule="kept"} 1"#]);
+    }
+
+    #[test]
+    fn drift_past_the_limit_of_series_is_still_counted() {
+        let metrics = Metrics::new().unwrap();
+        (0..MAX_SERIES + 7).for_each(|number| metrics.count_drift("a", "Pod", &number.to_string(), "reject"));
+        let series = series(&metrics, "driftgate_drift_total");
+        assert_eq!(series.len(), MAX_SERIES + 1);
+        assert!(series.iter().any(|line| line.contains(OTHER) && line.ends_with(" 7")));
     }
 }

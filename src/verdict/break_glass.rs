@@ -13,7 +13,9 @@ use crate::text::{one_line, shorten};
 
 pub const REASON: &str = "driftgate.dev/break-glass";
 pub const UNTIL: &str = "driftgate.dev/break-glass-until";
-const MAX_REASON: usize = 200;
+pub const MAX_REASON: usize = 200;
+/// Of `driftgate break-glass` without `--for`.
+pub const USUAL_LENGTH: Duration = Duration::from_secs(30 * 60);
 
 #[derive(Debug, Clone, PartialEq)]
 pub struct Grant {
@@ -23,7 +25,7 @@ pub struct Grant {
 
 /// What a request does about break-glass.
 #[derive(Debug, PartialEq)]
-pub enum Standing {
+pub enum BreakGlass {
     Closed,
     Open(Grant),
     /// This request sets or changes it.
@@ -37,6 +39,17 @@ impl Grant {
     pub fn on(object: &Object<'_>, config: &Config, now: Timestamp) -> Option<Self> {
         let grant = Self::check(object.annotation(REASON), object.annotation(UNTIL), config, now).ok()?;
         grant.filter(|_| !came_through_status(object))
+    }
+
+    /// The same for a client, which does not know the server's cap.
+    pub fn claimed_on(object: &Object<'_>, now: Timestamp) -> Option<Self> {
+        let reason = object.annotation(REASON).filter(|reason| !reason.trim().is_empty())?;
+        let until = object.annotation(UNTIL)?.parse().ok()?;
+        (until >= now && !came_through_status(object)).then(|| Self::new(reason, until))
+    }
+
+    fn new(reason: &str, until: Timestamp) -> Self {
+        Self { reason: shorten(one_line(reason).into_owned(), MAX_REASON), until }
     }
 
     fn check(
@@ -60,7 +73,7 @@ impl Grant {
                 suggested_end(config, now)
             ));
         }
-        Ok(Some(Self { reason: shorten(one_line(reason).into_owned(), MAX_REASON), until }))
+        Ok(Some(Self::new(reason, until)))
     }
 }
 
@@ -80,16 +93,17 @@ pub fn may_open(request: &Request<'_>, config: &Config) -> bool {
     is_member(&request.user_info, &config.break_glass.groups)
 }
 
-pub fn standing(request: &Request<'_>, config: &Config, now: Timestamp) -> serde_json::Result<Standing> {
+pub fn of_request(request: &Request<'_>, config: &Config, now: Timestamp) -> serde_json::Result<BreakGlass> {
     let ([reason, old_reason], [until, old_until]) =
         (request.annotations(REASON)?, request.annotations(UNTIL)?);
     if [reason, old_reason, until, old_until] == [None; 4] {
-        return Ok(Standing::Closed);
+        return Ok(BreakGlass::Closed);
     }
     let [new, old] =
         [&request.object, &request.old_object].map(|it| it.as_ref().map(LazyObject::get).transpose());
     let (new, old) = (new?, old?);
-    let held = || old.and_then(|old| Grant::on(old, config, now)).map_or(Standing::Closed, Standing::Open);
+    let held =
+        || old.and_then(|old| Grant::on(old, config, now)).map_or(BreakGlass::Closed, BreakGlass::Open);
     let launders =
         until.is_some() && old.is_some_and(came_through_status) && !new.is_some_and(came_through_status);
     let sets =
@@ -105,12 +119,12 @@ pub fn standing(request: &Request<'_>, config: &Config, now: Timestamp) -> serde
         Ok(None) => held(),
         _ if !may_open(request, config) => {
             let groups: Vec<_> = config.break_glass.groups.iter().map(ToString::to_string).collect();
-            Standing::Refused(format!(
+            BreakGlass::Refused(format!(
                 "only members of breakGlass.groups [{}] may set or extend break-glass",
                 groups.join(", ")
             ))
         }
-        Ok(Some(grant)) => Standing::Opened(grant),
-        Err(why) => Standing::Refused(why),
+        Ok(Some(grant)) => BreakGlass::Opened(grant),
+        Err(why) => BreakGlass::Refused(why),
     })
 }

@@ -1,21 +1,28 @@
 //! What an object's own records say about who sent which field. Each is read at most once, and
 //! only when a verdict hangs on it.
 
-use std::cell::OnceCell;
+use std::cell::{Cell, OnceCell};
 use std::collections::HashMap;
 
-use crate::compare::{Change, Compare};
+use crate::compare::{Change, Compare, Next};
+use crate::hash::hash;
 use crate::json::{Json, LAST_APPLIED, Object, Path, Step};
-use crate::kubernetes::{Knowledge, ManagedFields, Manager};
+use crate::kubernetes::identities::applies_manifests;
+use crate::kubernetes::{FieldsEntry, Knowledge, ManagedFields, Manager};
+
+/// Steps of paths that may be looked up for one object: enough for tens of thousands of real fields.
+/// Past it no record excuses a field, so that a flood of them cannot hide one.
+const MAX_STEPS: usize = 1_500_000;
 
 pub struct Evidence<'a> {
     object: &'a Object<'a>,
     git: &'a Json<'a>,
     knowledge: Knowledge<'a>,
     managed_fields: OnceCell<ManagedFields<'a>>,
-    /// The paths at which the last client-side apply differs from git, if there was one.
-    last_applied: OnceCell<Option<HashMap<String, Change>>>,
+    /// The paths, as hashes, at which the last client-side apply differs from git, if there was one.
+    last_applied: OnceCell<Option<HashMap<u64, Change>>>,
     is_new_apply: OnceCell<bool>,
+    steps_left: Cell<usize>,
 }
 
 impl<'a> Evidence<'a> {
@@ -27,11 +34,22 @@ impl<'a> Evidence<'a> {
             managed_fields: OnceCell::new(),
             last_applied: OnceCell::new(),
             is_new_apply: OnceCell::new(),
+            steps_left: Cell::new(MAX_STEPS),
         }
     }
 
+    pub fn is_exhausted(&self) -> bool {
+        self.steps_left.get() == 0
+    }
+
+    fn spend(&self, steps: usize) -> bool {
+        self.steps_left.set(self.steps_left.get().saturating_sub(steps));
+        !self.is_exhausted()
+    }
+
     pub fn owners(&self, path: &Path<'_>) -> Vec<Manager<'_>> {
-        self.managed_fields.get_or_init(|| ManagedFields::of(self.object)).owners(path)
+        let fields = self.fields();
+        if self.spend(fields.0.len() * path.0.len()) { fields.owners(path) } else { Vec::new() }
     }
 
     pub fn owner_names(&self, path: &Path<'_>) -> Vec<&str> {
@@ -40,11 +58,15 @@ impl<'a> Evidence<'a> {
 
     /// Whether an apply, of either kind, shows that the client sent this undeclared path.
     pub fn was_sent(&self, path: &Path<'_>) -> bool {
-        self.last_applied_has(path) || self.is_owned_by_apply(path)
+        self.last_applied_has(path) || self.is_owned_by_apply(path) || self.is_exhausted()
     }
 
     /// Whether this apply left out a path that the `earlier` one sent, so that a default came back.
     pub fn dropped_since(&self, earlier: &Evidence<'_>, path: &Path<'_>) -> bool {
+        self.seems_dropped_since(earlier, path) && !self.is_exhausted()
+    }
+
+    fn seems_dropped_since(&self, earlier: &Evidence<'_>, path: &Path<'_>) -> bool {
         let is_new_apply = || self.applied_text().is_some_and(|text| Some(text) != earlier.applied_text());
         if *self.is_new_apply.get_or_init(is_new_apply)
             && earlier.last_applied_has(path)
@@ -65,10 +87,31 @@ impl<'a> Evidence<'a> {
     /// Whether git's value was applied and nobody has written the path since. Then the change came
     /// from a mutating webhook, as those leave no record.
     pub fn was_mutated(&self, path: &Path<'_>) -> bool {
-        let appliers =
-            self.owner_names(&Path(["metadata", "annotations", LAST_APPLIED].map(Step::Key).into()));
-        self.owner_names(path).iter().any(|owner| appliers.contains(owner))
-            && self.last_applied_at(path) == Some(None)
+        self.last_apply_differs(path) == Some(false)
+    }
+
+    /// Whether the last client-side apply differs from git at `path`, if nobody has written there since.
+    pub fn last_apply_differs(&self, path: &Path<'_>) -> Option<bool> {
+        let appliers = self.client_side_appliers();
+        self.owner_names(path).iter().any(|owner| appliers.contains(owner)).then_some(())?;
+        Some(self.last_applied_at(path)?.is_some())
+    }
+
+    /// Whether the value came from a manifest, and not from a controller.
+    pub fn is_appliers(&self, owner: &Manager<'_>) -> bool {
+        applies_manifests(owner.name) || self.client_side_appliers().contains(&owner.name)
+    }
+
+    pub fn has_server_side_apply(&self) -> bool {
+        self.fields().0.iter().any(FieldsEntry::is_apply)
+    }
+
+    fn client_side_appliers(&self) -> Vec<&str> {
+        self.owner_names(&Path(["metadata", "annotations", LAST_APPLIED].map(Step::Key).into()))
+    }
+
+    fn fields(&self) -> &ManagedFields<'a> {
+        self.managed_fields.get_or_init(|| ManagedFields::of(self.object))
     }
 
     fn is_owned_by_apply(&self, path: &Path<'_>) -> bool {
@@ -89,13 +132,28 @@ impl<'a> Evidence<'a> {
         let changes = self.last_applied.get_or_init(|| {
             let text = self.applied_text()?;
             let applied = Object::parse(&text).ok()?;
-            let differences = Compare::new(self.knowledge, self.git, &applied.tree).run().differences;
-            // An entry that has only moved says nothing about what is in it.
-            let real = differences.iter().filter(|difference| difference.change != Change::Moved);
-            Some(real.map(|difference| (difference.path.to_string(), difference.change)).collect())
+            let mut changes = HashMap::new();
+            Compare::new(self.knowledge, self.git, &applied.tree).run(&mut |path, difference| {
+                // An entry that has only moved says nothing about what is in it.
+                if difference.change != Change::Moved {
+                    changes.extend(hashes_along(path).last().map(|hash| (hash, difference.change)));
+                }
+                if self.spend(path.0.len()) { Next::Continue } else { Next::Stop }
+            });
+            Some(changes)
         });
-        let changes = changes.as_ref()?;
-        let mut around = (1..=path.0.len()).map(|depth| Path(path.0[..depth].to_vec()).to_string());
-        Some(around.find_map(|path| changes.get(&path).copied()))
+        let changes = changes.as_ref().filter(|_| self.spend(path.0.len()))?;
+        Some(hashes_along(path).find_map(|hash| changes.get(&hash).copied()))
     }
+}
+
+/// A hash of the path's first step, of its first two, and so on.
+fn hashes_along(path: &Path<'_>) -> impl Iterator<Item = u64> {
+    path.0.iter().scan(0, |so_far, step| {
+        *so_far = match step {
+            Step::Key(key) => hash((*so_far, key)),
+            Step::Item(_) => hash((*so_far, Path(vec![*step]).to_string())),
+        };
+        Some(*so_far)
+    })
 }

@@ -3,14 +3,14 @@
 
 use serde::Serialize;
 
-use crate::compare::{Change, Difference, Unknowable};
-use crate::declared::Declared;
-use crate::json::{Json, Step};
-use crate::problem::Place;
+use crate::compare::{Change, Difference, LOST, Unknowable};
+use crate::declared::Declaration;
+use crate::json::{Json, Naming, Path, Step};
+use crate::text::Place;
 use crate::text::{one_line, shorten};
 
-const MAX_PATH: usize = 256;
 const MAX_VALUE: usize = 160;
+pub const UNKNOWN: &str = "(unknown)";
 const HIDDEN: &str = "(hidden)";
 
 #[derive(Debug, Clone, Serialize)]
@@ -21,36 +21,40 @@ pub struct Finding {
     pub git: Option<String>,
     pub live: Option<String>,
     #[serde(flatten)]
-    pub place: Place,
+    pub place: Option<Place>,
 }
 
 impl Finding {
-    /// `git` is the object's tree.
-    pub fn new(difference: &Difference<'_>, object: &Declared, git: &Json<'_>) -> Self {
-        let mut keys = difference.path.keys();
-        // Annotations are hidden too, as tools keep copies of the whole Secret in them.
-        let is_public = !object.is_secret()
-            || matches!(
-                (keys.next(), keys.next()),
-                (Some("type" | "immutable"), _) | (Some("metadata"), Some("labels"))
-            );
+    /// `git` is the declaration's tree.
+    pub fn new(
+        path: &Path<'_>,
+        difference: &Difference<'_>,
+        declaration: &Declaration<'_>,
+        git: &Json<'_>,
+    ) -> Self {
+        let is_public = !declaration.object.is_secret() || path.is_public_in_secret();
         let show = |value: &Json<'_>| match Unknowable::of(value) {
-            Some(_) => "(unknown)".to_owned(),
-            None if is_public => shorten(one_line(&value.to_string()).into_owned(), MAX_VALUE),
+            Some(_) => UNKNOWN.to_owned(),
+            None if value.text() == Some(LOST) => UNKNOWN.to_owned(),
+            None if is_public => excerpt(value),
             None => HIDDEN.to_owned(),
         };
-        let (declared, live) = match (difference.change, difference.path.0.last()) {
+        let (declared, live) = match (difference.change, path.0.last()) {
             (Change::Moved, Some(Step::Item(item))) => {
                 let position = |index: usize| format!("position {}", index + 1);
                 (item.git.map(position), item.live.map(position))
             }
             _ => (difference.declared.map(show), difference.live.map(show)),
         };
-        let place = object.place_of(git, &difference.path);
-        Self { path: path_text(difference), change: difference.change, git: declared, live, place }
+        let place = declaration.place_of(git, path);
+        Self { path: path.text(Naming::Index), change: difference.change, git: declared, live, place }
     }
 }
 
-pub fn path_text(difference: &Difference<'_>) -> String {
-    shorten(one_line(&difference.path.to_string()).into_owned(), MAX_PATH)
+/// The start of `value` as JSON. The rest, which may be megabytes, is never spelled out.
+fn excerpt(value: &Json<'_>) -> String {
+    let mut start = std::io::Cursor::new([0; MAX_VALUE + 4]);
+    let _ = serde_json::to_writer(&mut start, value);
+    let text = String::from_utf8_lossy(&start.get_ref()[..start.position() as usize]);
+    shorten(one_line(&text).into_owned(), MAX_VALUE)
 }

@@ -1,15 +1,17 @@
 //! Who is asking. This goes by `userInfo` alone, which the client cannot choose.
 
 use super::review::User;
-use crate::compare::Difference;
+use crate::compare::{Difference, Doubt};
 use crate::config::{Additions, Config};
-use crate::kubernetes::identities::SERVICE_ACCOUNT_PREFIX;
-use crate::pattern::Pattern;
+use crate::kubernetes::identities::{SERVICE_ACCOUNT_PREFIX, writes_for_people};
+use crate::text::Pattern;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Requester {
     Trusted,
     ServiceAccount,
+    /// A service account that writes what a person asks it to.
+    Console,
     Person,
 }
 
@@ -18,21 +20,36 @@ impl Requester {
         let trusted = &config.trusted;
         if trusted.users.iter().any(|name| name.matches(&user.username)) || is_member(user, &trusted.groups) {
             Self::Trusted
-        } else if user.username.starts_with(SERVICE_ACCOUNT_PREFIX) {
-            Self::ServiceAccount
         } else {
-            Self::Person
+            Self::untrusted(&user.username)
+        }
+    }
+
+    pub fn untrusted(username: &str) -> Self {
+        match username.starts_with(SERVICE_ACCOUNT_PREFIX) {
+            true if writes_for_people(username) => Self::Console,
+            true => Self::ServiceAccount,
+            false => Self::Person,
         }
     }
 
     /// Whether writing this difference can be held against the requester.
     pub fn answers_for(self, difference: &Difference<'_>, additions: Additions) -> bool {
-        match (self, additions) {
-            (Self::Trusted, _) => false,
-            _ if difference.contradicts_git => true,
-            (_, Additions::Everyone) | (Self::Person, Additions::People) => true,
-            _ => false,
+        let adds = match additions {
+            Additions::Everyone => true,
+            Additions::People => self.is_person(),
+            Additions::Nobody => false,
+        };
+        match (self, difference.doubt) {
+            (Self::Trusted, _) | (Self::ServiceAccount | Self::Console, Some(Doubt::Zero)) => false,
+            (Self::ServiceAccount, Some(Doubt::Open | Doubt::Requested)) => false,
+            (Self::ServiceAccount, Some(Doubt::Blank)) => adds,
+            _ => difference.contradicts_git || adds,
         }
+    }
+
+    pub fn is_person(self) -> bool {
+        matches!(self, Self::Person | Self::Console)
     }
 }
 

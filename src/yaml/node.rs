@@ -8,6 +8,7 @@ use serde_saphyr::{Location, Spanned};
 use crate::json::Json;
 
 pub(super) const NODE_WEIGHT: usize = 8;
+pub(super) const BAD_KEY: &str = "a key must be a string, number or boolean (is this a {{ template }}?)";
 
 /// A value and the line where it starts; in a map, the line of its key.
 #[derive(Debug, Clone, Default)]
@@ -170,7 +171,7 @@ pub(super) fn line_of(location: &Location) -> u32 {
 }
 
 /// Unlike the YAML standard, kubectl lets a merge override the keys that stand before it.
-fn merge(members: &mut BTreeMap<String, Node>, merged: Value) -> Result<(), &'static str> {
+pub(super) fn merge(members: &mut BTreeMap<String, Node>, merged: Value) -> Result<(), &'static str> {
     match merged {
         Value::Map(more) => members.extend(more),
         Value::List(maps) => maps.into_iter().rev().try_for_each(|map| merge(members, map.value))?,
@@ -240,9 +241,7 @@ impl<'de> Visitor<'de> for ValueVisitor {
         let mut members = BTreeMap::new();
         while let Some(Spanned { value, referenced, .. }) = access.next_key()? {
             let key = Node { line: line_of(&referenced), value };
-            let name = key.spelling().ok_or_else(|| {
-                A::Error::custom("a key must be a string, number or boolean (is this a {{ template }}?)")
-            })?;
+            let name = key.spelling().ok_or_else(|| A::Error::custom(BAD_KEY))?;
             let is_unquoted = referenced.span().len() == 2;
             if name == "<<" && is_unquoted {
                 merge(&mut members, access.next_value()?).map_err(A::Error::custom)?;

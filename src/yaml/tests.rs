@@ -58,15 +58,67 @@ fn a_merge_overrides_earlier_keys_as_in_kubectl() {
 fn aliases_are_limited_for_a_file_as_a_whole() {
     let document = format!("---\na: &a {}\nb: [{}]\n", "x".repeat(10_000), "*a,".repeat(1000));
     assert!(read(&document).is_ok());
-    assert_eq!(read(&document.repeat(4)).unwrap_err().cause, TOO_MANY_ALIASES);
+    assert_eq!(read(&document.repeat(4)).unwrap_err().cause, errors::TOO_MANY_ALIASES);
 }
 
 #[test]
-fn files_that_were_joined_are_read() {
-    assert_eq!(json("a: 1\n---\n\u{feff}b: 2"), r#"{"a":1} {"b":2}"#);
-    let stream = "{\n \"a\": 1\n}\n{\"b\": 2} {\"c\": 3}\n";
-    assert_eq!(json(stream), r#"{"a":1} {"b":2} {"c":3}"#);
-    assert_eq!(read(stream).unwrap()[1].line, 4);
+fn what_is_not_one_yaml_stream_is_refused_at_its_line_and_never_rewritten() {
+    for (text, line) in [("a: 1\n---\n\u{feff}b: 2", 3), ("{\"a\": 1}\n{\"b\": 2}\n", 2)] {
+        assert_eq!(read(text).unwrap_err().place.line, Some(line), "{text}");
+    }
+    assert_eq!(json("a: \"x\n\u{feff}y\""), "{\"a\":\"x \u{feff}y\"}");
+}
+
+/// The config is read through serde, and manifests by [`Reader`]. Both must see the same.
+#[test]
+fn scalars_and_lines_are_those_that_serde_reads() {
+    const PIECES: &[&str] = &[
+        "0",
+        "1",
+        "7",
+        "8",
+        "00",
+        "_",
+        ".",
+        "-",
+        "+",
+        "e",
+        "E",
+        "0x",
+        "0o",
+        "0b",
+        "f",
+        "m",
+        "Gi",
+        "y",
+        "No",
+        "oN",
+        "null",
+        "~",
+        ":",
+        "9223372036854775808",
+        "e999",
+        "x",
+    ];
+    let lines = |mut node: Node| {
+        let mut lines = Vec::new();
+        node.visit_mut(&mut |node| lines.push(node.line));
+        (node.to_json(), lines)
+    };
+    let mut compared = 0;
+    for seed in 0..4000 {
+        let mut random = fastrand::Rng::with_seed(seed);
+        let scalar: String = (0..random.usize(1..5)).map(|_| *random.choice(PIECES).unwrap()).collect();
+        let tag = random
+            .choice(["", "", "", "", "!!str ", "!!int ", "!!float ", "!!bool ", "!own ", "! "])
+            .unwrap();
+        let text =
+            format!("a: {tag}{scalar}\nb: &b # note\n  - '{scalar}'\n  - {scalar}: |\n      x\n\nc: *b\n");
+        let expected = serde_saphyr::from_str_with_options(&text, options(&text)).ok().map(lines);
+        compared += usize::from(expected.is_some());
+        assert_eq!(document(&text, &"".into()).ok().map(lines), expected, "{text}");
+    }
+    assert!(compared > 2000, "{compared}");
 }
 
 #[test]
@@ -93,6 +145,12 @@ fn errors_name_the_line_and_never_a_value() {
         "!!int hunter2",
         "!!binary hunter2",
         "@hunter2",
+        "!hunter2!x y",
+        "\"\\hunter2\"",
+        "!!float hunter2",
+        "{<<: hunter2}",
+        "{[hunter2]: x}",
+        "&hunter2 [*hunter2]",
     ] {
         let error = read(&format!("kind: Secret\npassword: {value}")).unwrap_err().to_string();
         assert!(error.starts_with("a.yaml:2: ") && !error.contains("hunter2"), "{error}");

@@ -246,3 +246,68 @@ tests:
       - {alertname: DriftgateRuleFailing, eval_time: 30m}
       - {alertname: DriftgateRuleFailing, eval_time: 51m, exp_alerts: *rule-failing}
       - {alertname: DriftgateRuleFailing, eval_time: 95m}
+
+  - name: the first write of an untrusted applier alerts, until they stop
+    interval: 1m
+    input_series:
+      - series: driftgate_untrusted_applier_writes_total{pod="a", applier="argocd"}
+        values: _x10 1x60
+    alert_rule_test:
+      - {alertname: DriftgateApplierNotTrusted, eval_time: 9m}
+      - alertname: DriftgateApplierNotTrusted
+        eval_time: 11m
+        exp_alerts:
+          - exp_labels: {severity: warning, applier: argocd}
+            exp_annotations:
+              summary: An untrusted user writes like an applier, and may be locked out.
+              description: The log line "untrusted applier" names who writes like argocd, and how to trust them.
+      - {alertname: DriftgateApplierNotTrusted, eval_time: 30m}
+
+  - name: owners that one replica cannot read alert after 15 minutes
+    interval: 1m
+    input_series:
+      - series: driftgate_owners_up{pod="a", kind="Kustomization"}
+        values: 1x30
+      - series: driftgate_owners_up{pod="b", kind="Kustomization"}
+        values: 0x30
+    alert_rule_test:
+      - {alertname: DriftgateOwnersUnreadable, eval_time: 14m}
+      - alertname: DriftgateOwnersUnreadable
+        eval_time: 16m
+        exp_alerts:
+          - exp_labels: {severity: warning, kind: Kustomization}
+            exp_annotations:
+              summary: An applier's owners cannot be watched.
+              description: Without Kustomization, its ignore rules, tenants and inventory are unknown. The log says why.
+
+  - name: a pause alerts once it is ten minutes overdue, through a change of leader
+    interval: 1m
+    input_series:
+      - {series: 'driftgate_overdue_pauses{pod="a"}', values: 0x9 1x4 stale}
+      - {series: 'driftgate_overdue_pauses{pod="b"}', values: _x17 1x9 0x20}
+    alert_rule_test:
+      - {alertname: DriftgatePauseOverdue, eval_time: 19m}
+      - alertname: DriftgatePauseOverdue
+        eval_time: 21m
+        exp_alerts:
+          - exp_labels: {severity: warning}
+            exp_annotations:
+              summary: An applier is still paused after its break-glass ended.
+              description: Git is not being applied (1 paused). "driftgate break-glass" lists the commands that resume it.
+      - {alertname: DriftgatePauseOverdue, eval_time: 35m}
+
+  - name: a source that guards nothing alerts, and a lesser finding does not
+    interval: 1m
+    input_series:
+      - series: driftgate_source_findings{pod="a", source="main", reason="path-removed"}
+        values: 1x30
+      - series: driftgate_source_findings{pod="a", source="apps", reason="jsonnet"}
+        values: 1x30
+    alert_rule_test:
+      - alertname: DriftgateSourceGuardsNothing
+        eval_time: 16m
+        exp_alerts:
+          - exp_labels: {severity: warning, source: main, reason: path-removed}
+            exp_annotations:
+              summary: A source guards nothing.
+              description: No object of main is compared (path-removed). Run "driftgate lint".

@@ -70,7 +70,7 @@ fn bad_input_exits_2_and_names_the_place() {
 }
 
 #[test]
-fn the_readme_example_refuses_one_review_and_passes_the_other() {
+fn the_readmes_examples_get_the_answers_that_it_says() {
     let example = |name: &str| {
         std::fs::read_to_string(format!("{}/examples/{name}", env!("CARGO_MANIFEST_DIR"))).unwrap()
     };
@@ -81,6 +81,10 @@ fn the_readme_example_refuses_one_review_and_passes_the_other() {
     assert_has(
         &server.rejection(&yaml(&example("reviews/set-image.json"))),
         &["web.yaml:16", "shop/web:hotfix"],
+    );
+    assert_has(
+        &server.rejection(&yaml(&example("reviews/applied-by-flux.json"))),
+        &["Kustomization", "git has"],
     );
     assert!(server.allows(&yaml(&example("reviews/scale.json"))));
     assert_eq!(server.metric("rule_hits_total", &[("rule", "ignoreDifferences[0]")]), Some(1.0));

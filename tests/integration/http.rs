@@ -120,3 +120,18 @@ fn sigterm_turns_unready_and_loses_no_request() {
     assert_has(&answer, &["HTTP/1.1 200", "connection: close", r#""allowed":false"#]);
     assert!(server.process.0.wait().unwrap().success());
 }
+
+#[test]
+fn a_client_that_loops_is_logged_once_with_a_count_and_counted_each_time() {
+    let project = Project::new("mode: reject", &[("web.yaml", WEB)]);
+    let mut server = Server::start(project.serve_command().args(["--no-cluster", "--drain=0s"]))
+        .trusting(&project.path("tls/ca.crt"))
+        .ready();
+    (0..50).for_each(|_| assert!(!server.allows(&review::delete(WEB))));
+    assert_eq!(server.metric("drift_total", &[]), Some(50.0));
+    server.terminate();
+    server.process.0.wait().unwrap();
+    let lines = server.logged("drift");
+    assert_eq!(lines.iter().map(|line| line["repeats"].as_u64().unwrap_or(1)).sum::<u64>(), 50);
+    assert!(lines.len() < 10 && lines[0].get("repeats").is_none(), "{lines:?}");
+}

@@ -3,12 +3,19 @@
 
 mod support;
 
+mod appliers;
 mod cli;
+mod client_ca;
 mod defaults;
 mod http;
+mod http2;
+mod incidents;
 mod install;
+mod layers;
 mod limits;
 mod monitoring;
+mod recorded;
+mod released;
 mod rules;
 mod scan;
 mod sources;

@@ -6,6 +6,7 @@ use std::process::Command;
 use regex_lite::Regex;
 use serde_json::{Value, json};
 
+use crate::appliers::support::{Way, install_flux, open_to_service_accounts};
 use crate::support::{APPLIER, Cluster, Daemon, Project, Server, WEB, eventually, free_port, run, yaml};
 
 const ALERTS: &str = "charts/driftgate/files/alerts.yaml";
@@ -78,10 +79,15 @@ fn the_alerts_pass_their_unit_tests() {
 fn every_query_runs_on_metrics_that_the_server_exports() {
     // Some metrics exist only once there is something to count, so make a little of everything.
     let cluster = Cluster::start();
-    let settings =
-        "scan: {interval: 1s}\nignoreDifferences: [{kind: Deployment, jsonPointers: [/spec/replicas]}]";
-    let project = Project::new(settings, &[("web.yaml", WEB), ("key.yaml", ENCRYPTED)]);
+    let settings = "scan: {interval: 1s}\nappliers: [flux]\nignoreDifferences: [{kind: Deployment, jsonPointers: [/spec/replicas]}]";
+    let project =
+        Project::new(settings, &[("web.yaml", WEB), ("key.yaml", ENCRYPTED), ("more.jsonnet", "{}")]);
     cluster.apply(APPLIER, WEB).ok();
+    open_to_service_accounts(&cluster);
+    install_flux(&cluster);
+    let orphan = WEB.replacen("name: web", "name: orphan", 1);
+    Way::Kustomize.apply(&cluster, &orphan);
+    Way::HelmApply.apply(&cluster, &WEB.replacen("name: web", "name: applied", 1));
     let mut serve = project.serve_command();
     serve.env("KUBECONFIG", cluster.kubeconfig()).arg("--mutating-webhook=absent");
     let server = Server::start(&mut serve).trusting(&project.path("tls/ca.crt")).ready();
@@ -91,6 +97,7 @@ fn every_query_runs_on_metrics_that_the_server_exports() {
         cluster.kubectl("dev", &format!("set env deploy/web MODE={}", fastrand::u64(..))).ok();
         server.metric("drift_total", &[]).is_some()
     });
+    cluster.kubectl("dev", "label deploy/applied by=stranger --field-manager=helm-controller").ok();
     assert_eq!(server.post_text("/mutate", "{").0, 400);
 
     let [alerts, dashboard] = [ALERTS, DASHBOARD].map(|file| std::fs::read_to_string(file).unwrap());
@@ -113,5 +120,8 @@ fn every_query_runs_on_metrics_that_the_server_exports() {
     // How long reviews take depends on the machine.
     let holding: Vec<_> =
         holding.map(|rule| &rule["alert"]).filter(|name| *name != "DriftgateReviewsSlow").collect();
-    assert_eq!(holding, ["DriftgateDriftPersists", "DriftgateRegistrationFailing"]);
+    assert_eq!(
+        holding,
+        ["DriftgateDriftPersists", "DriftgateApplierNotTrusted", "DriftgateRegistrationFailing"]
+    );
 }

@@ -39,16 +39,8 @@ fn list(items: impl Iterator<Item = Value>) -> String {
 }
 
 #[test]
-fn diff_compares_git_with_a_cluster() {
+fn diff_reports_missing_and_drifted_objects() {
     let cluster = Cluster::start();
-    reports_missing_and_drifted_objects(&cluster);
-    the_suggested_rule_silences_exactly_that_drift(&cluster);
-    sees_webhook_configurations(&cluster);
-    let project = pages_through_long_lists_and_many_namespaces(&cluster);
-    never_calls_the_unreadable_in_sync(&cluster, &project);
-}
-
-fn reports_missing_and_drifted_objects(cluster: &Cluster) {
     let project = Project::new("", &[("web.yaml", WEB), ("widget.yaml", WIDGET)]);
     assert_has(
         &cluster.diff(&project, &[]).exits(1).stdout,
@@ -73,8 +65,12 @@ fn reports_missing_and_drifted_objects(cluster: &Cluster) {
     assert!(!diff.output().contains('\x1b'), "a pipe gets neither colour nor progress");
 }
 
-fn the_suggested_rule_silences_exactly_that_drift(cluster: &Cluster) {
+#[test]
+fn the_suggested_rule_silences_exactly_that_drift() {
+    let cluster = Cluster::start();
     let project = Project::new("", &[("web.yaml", WEB)]);
+    cluster.apply(APPLIER, WEB).ok();
+    cluster.kubectl("dev", HOTFIX).ok();
     cluster.kubectl("dev", "set env deploy/web DEBUG=1").ok();
     let explained = cluster.diff(&project, &["--explain"]).exits(1).stdout;
     let rule = explained.lines().skip_while(|line| !line.contains("To ignore exactly this")).nth(1).unwrap();
@@ -88,7 +84,9 @@ fn the_suggested_rule_silences_exactly_that_drift(cluster: &Cluster) {
     );
 }
 
-fn sees_webhook_configurations(cluster: &Cluster) {
+#[test]
+fn diff_sees_webhook_configurations() {
+    let cluster = Cluster::start();
     let project = Project::new("", &[("policy.yaml", POLICY)]);
     cluster.apply(APPLIER, POLICY).ok();
     cluster.diff(&project, &[]).ok();
@@ -108,7 +106,7 @@ fn sees_webhook_configurations(cluster: &Cluster) {
 }
 
 /// Source `bulk` has 260 ConfigMaps in `shop`; `teams` has 21 Namespaces with one in each.
-fn pages_through_long_lists_and_many_namespaces(cluster: &Cluster) -> Project {
+fn bulk_and_teams(cluster: &Cluster) -> Project {
     let config_map = |namespace: &str, name: &str| json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"namespace": namespace, "name": name}, "data": {"key": "git"}});
     let bulk = list((0..260).map(|number| config_map("shop", &format!("map-{number:03}"))));
     let teams = list((0..21).map(|number| format!("team-{number:02}")).flat_map(|name| {
@@ -123,6 +121,13 @@ fn pages_through_long_lists_and_many_namespaces(cluster: &Cluster) -> Project {
         project.write(file, &objects);
         cluster.admin(&["create", "--validate=false", "-f-"], &objects).ok();
     }
+    project
+}
+
+#[test]
+fn diff_pages_through_long_lists_and_many_namespaces() {
+    let cluster = Cluster::start();
+    let project = bulk_and_teams(&cluster);
     // Both lie past the first page.
     cluster.kubectl("dev", r#"patch configmap map-259 -p {"data":{"key":"edited"}}"#).ok();
     cluster.kubectl("dev", "delete configmap map -n team-20").ok();
@@ -136,10 +141,12 @@ fn pages_through_long_lists_and_many_namespaces(cluster: &Cluster) -> Project {
     assert_has(&cluster.diff(&project, &["--source=team"]).exits(2).stderr, &["did you mean `teams`?"]);
     // A misspelt namespace must not pass for one that is in sync.
     assert_has(&cluster.diff(&project, &["--namespace=shopp"]).exits(2).stderr, &["did you mean `shop`?"]);
-    project
 }
 
-fn never_calls_the_unreadable_in_sync(cluster: &Cluster, project: &Project) {
+#[test]
+fn diff_never_calls_the_unreadable_in_sync() {
+    let cluster = Cluster::start();
+    let project = bulk_and_teams(&cluster);
     cluster.kubectl("dev", "create role reader -n team-00 --verb=list --resource=configmaps").ok();
     cluster.kubectl("dev", "create rolebinding reader -n team-00 --role=reader --user=reader").ok();
     let mut config: Value = serde_json::from_slice(&std::fs::read(cluster.kubeconfig()).unwrap()).unwrap();
@@ -157,6 +164,39 @@ fn never_calls_the_unreadable_in_sync(cluster: &Cluster, project: &Project) {
         &["ConfigMap team-01/map: not readable", "forbidden", "0 in sync"],
     );
     assert_has(&diff(&["--context=absent"]).exits(2).stderr, &["absent"]);
+}
+
+#[test]
+fn diff_takes_smaller_pages_of_large_objects() {
+    let (cluster, project) = (Cluster::start(), Project::new("", &[]));
+    let large = |number| json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": format!("map-{number:02}")}, "data": {"key": "x".repeat(1_000_000)}});
+    cluster.admin(&["create", "--validate=false", "-f-"], &list((0..18).map(large))).ok();
+    project.repo.commit(&[("last.json", &large(17).to_string())]);
+    assert_eq!(counts(&cluster.diff(&project, &["-ojson"]).exits(0)), [1, 0, 0, 0, 0]);
+}
+
+#[test]
+fn diff_says_that_it_may_not_read_a_crd_and_takes_the_defaults_from_gits() {
+    let crd = "---
+        {apiVersion: apiextensions.k8s.io/v1, kind: CustomResourceDefinition, metadata: {name: widgets.example.com}, spec: {
+          group: example.com, scope: Namespaced, names: {kind: Widget, plural: widgets}, versions: [{name: v1, served: true, storage: true,
+          schema: {openAPIV3Schema: {type: object, properties: {size: {type: integer, default: 1}}}}}]}}";
+    let (cluster, project) =
+        (Cluster::start(), Project::new("", &[("crd.yaml", crd), ("widget.yaml", WIDGET)]));
+    cluster.apply(APPLIER, crd).ok();
+    eventually("the kind is served", || cluster.apply(APPLIER, &format!("---\n{WIDGET}")).code == 0);
+    for size in [2, 1] {
+        cluster.kubectl("dev", &format!(r#"patch widget/first --type=merge -p {{"size":{size}}}"#)).ok();
+    }
+    cluster.kubectl("dev", "create role reader --verb=list --resource=widgets").ok();
+    cluster.kubectl("dev", "create rolebinding reader --role=reader --user=reader").ok();
+    let diff =
+        || run(project.command("diff").env("KUBECONFIG", cluster.kubeconfig_as("reader")).arg("-nshop"), "");
+    eventually("the role is in force", || diff().code != 2);
+    assert_has(
+        &diff().ok(),
+        &["warning: the CRD of Widget.example.com cannot be read", "forbidden", "1 in sync"],
+    );
 }
 
 fn replica(cluster: &Cluster, project: &Project, name: &str) -> Server {

@@ -75,8 +75,11 @@ fn the_annotation_lives_exactly_as_long_as_the_drift() {
         "spec.template.spec.containers[name=app].image",
         project.repo.git(&["rev-parse", "--short=7", "HEAD"]),
     );
-    let recorded = Some(json!({"paths": [image], "by": "dev", "commit": commit}));
-    assert_eq!(annotation(&cluster), recorded);
+    let recorded = annotation(&cluster);
+    let time = &recorded.as_ref().unwrap()["fields"][0]["time"];
+    time.as_str().unwrap().parse::<jiff::Timestamp>().unwrap();
+    let fields = json!([{"path": image, "by": "dev", "time": time}]);
+    assert_eq!(recorded, Some(json!({"paths": [image], "by": "dev", "commit": commit, "fields": fields})));
 
     for tampering in ["driftgate.dev/drift-", "driftgate.dev/drift={}"] {
         assert_eq!(

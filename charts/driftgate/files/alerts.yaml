@@ -65,6 +65,39 @@ groups:
           description: >-
             The Events of the {{ $labels.kind }}{{ with $labels.namespace }} in {{ . }}{{ end }} say who and why.
 
+      - alert: DriftgateApplierNotTrusted
+        expr: |-
+          sum without (instance, pod) (
+            increase(driftgate_untrusted_applier_writes_total[15m]) > 0
+            or (
+              driftgate_untrusted_applier_writes_total > 0
+              unless last_over_time(driftgate_untrusted_applier_writes_total[1h] offset 15m)
+            )
+          )
+        labels:
+          severity: warning
+        annotations:
+          summary: An untrusted user writes like an applier, and may be locked out.
+          description: The log line "untrusted applier" names who writes like {{ $labels.applier }}, and how to trust them.
+
+      - alert: DriftgateOwnersUnreadable
+        expr: min without (instance, pod) (driftgate_owners_up) == 0
+        for: 15m
+        labels:
+          severity: warning
+        annotations:
+          summary: An applier's owners cannot be watched.
+          description: Without {{ $labels.kind }}, its ignore rules, tenants and inventory are unknown. The log says why.
+
+      - alert: DriftgatePauseOverdue
+        expr: max without (instance, pod) (max_over_time(driftgate_overdue_pauses[5m])) > 0
+        for: 10m
+        labels:
+          severity: warning
+        annotations:
+          summary: An applier is still paused after its break-glass ended.
+          description: Git is not being applied ({{ $value }} paused). "driftgate break-glass" lists the commands that resume it.
+
       - alert: DriftgateDown
         expr: absent(driftgate_build_info)
         for: 5m
@@ -131,6 +164,15 @@ groups:
         annotations:
           summary: A source has files that cannot be read.
           description: The log names the broken files of {{ $labels.source }} ({{ $value }} in all).
+
+      - alert: DriftgateSourceGuardsNothing
+        expr: max without (instance, pod) (driftgate_source_findings{reason=~"empty|path-removed|override"}) > 0
+        for: 15m
+        labels:
+          severity: warning
+        annotations:
+          summary: A source guards nothing.
+          description: No object of {{ $labels.source }} is compared ({{ $labels.reason }}). Run "driftgate lint".
 
       - alert: DriftgateConfigInvalid
         expr: min without (instance, pod) (driftgate_config_valid) == 0

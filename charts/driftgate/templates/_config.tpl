@@ -7,8 +7,14 @@
   {{- $sources = prepend $sources (include "driftgate.mainSource" . | fromYaml) -}}
 {{- else if or .Values.targetRevision .Values.path .Values.credentials.secretName -}}
   {{- fail "targetRevision, path and credentials belong to repoURL, which is not set" -}}
-{{- else if not $sources -}}
-  {{- fail "there is nothing to guard: pass --set repoURL=https://..., or list config.sources" -}}
+{{- end -}}
+
+{{- if $sources -}}
+  {{- $_ := set $config "sources" $sources -}}
+{{- else if not (hasKey $config "appliers") -}}
+  {{- $_ := set $config "appliers" (list "argocd" "flux") -}}
+{{- else if not $config.appliers -}}
+  {{- fail "there is nothing to guard: name some config.appliers, or give a source" -}}
 {{- end -}}
 
 {{- $seen := dict -}}
@@ -18,12 +24,12 @@
   {{- end -}}
   {{- $_ := set $seen .name true -}}
   {{- /* The server refuses this too, but by then the password is in a ConfigMap. */ -}}
-  {{- if regexMatch "^[^/]+://[^/]*:[^/]*@" (.repoURL | default "") -}}
+  {{- if regexMatch "(^| )[^/ ]+://[^/ ]*:[^/ ]*@" (print (.repoURL | default "") " " (dig "chart" "repoURL" "" .)) -}}
     {{- fail (printf "the repoURL of source %q holds a password: put it in a Secret, and see credentials and secretMounts in values.yaml" .name) -}}
   {{- end -}}
 {{- end -}}
 
-{{- set $config "sources" $sources | toYaml -}}
+{{- toYaml $config -}}
 {{- end }}
 
 {{- define "driftgate.mainSource" -}}

@@ -70,6 +70,9 @@ spec:
             - --tls-ca=/etc/driftgate/tls/{{ . }}
             {{- end }}
             {{- end }}
+            {{- if $tls.clientCA }}
+            - --client-ca=/etc/driftgate/config/client-ca.crt
+            {{- end }}
             {{- if .Values.webhook.mutating }}
             - --mutating-webhook={{ include "driftgate.mutatingName" . }}
             {{- end }}

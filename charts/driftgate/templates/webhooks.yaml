@@ -26,6 +26,11 @@ namespaceSelector:
 {{- end -}}
 {{- end -}}
 
+{{- /* Without this one, AKS rewrites the selectors after every apply. Elsewhere it means nothing. */ -}}
+{{- define "driftgate.webhookAnnotations" -}}
+{{- merge dict (.Values.webhook.annotations | default dict) (dict "admissions.enforcer/disabled" "true") | toYaml -}}
+{{- end -}}
+
 # The server fills in rules, matchConditions and caBundle. Until it has, these
 # webhooks match nothing, so a failed install blocks nobody.
 apiVersion: admissionregistration.k8s.io/v1
@@ -34,10 +39,8 @@ metadata:
   name: {{ include "driftgate.fullname" . | quote }}
   labels:
     {{- include "driftgate.labels" . | nindent 4 }}
-  {{- with .Values.webhook.annotations }}
   annotations:
-    {{- toYaml . | nindent 4 }}
-  {{- end }}
+    {{- include "driftgate.webhookAnnotations" . | nindent 4 }}
 webhooks:
   - name: guard.driftgate.dev
     failurePolicy: {{ .Values.webhook.failurePolicy }}
@@ -50,10 +53,8 @@ metadata:
   name: {{ include "driftgate.mutatingName" . | quote }}
   labels:
     {{- include "driftgate.labels" . | nindent 4 }}
-  {{- with .Values.webhook.annotations }}
   annotations:
-    {{- toYaml . | nindent 4 }}
-  {{- end }}
+    {{- include "driftgate.webhookAnnotations" . | nindent 4 }}
 webhooks:
   - name: guard.driftgate.dev
     failurePolicy: {{ .Values.webhook.failurePolicy }}

@@ -3,7 +3,8 @@
 use super::Import;
 use crate::ignore::Selector;
 use crate::ignore::read::{PATH_KEYS, embedded};
-use crate::pattern::Pattern;
+use crate::kubernetes::Resource;
+use crate::text::Pattern;
 use crate::text::near_miss;
 use crate::yaml::Node;
 
@@ -28,6 +29,22 @@ impl Import<'_> {
                     format!("move them to `spec.{RULES}`"),
                 );
             }
+        }
+    }
+
+    /// To Argo CD a rule without a group is for the core group. We take it for any.
+    pub(super) fn check_group(&mut self, rule: &Node) {
+        let Some(kind) =
+            rule.text_at(&["kind"]).filter(|kind| rule.get("group").is_none() && !kind.contains('*'))
+        else {
+            return;
+        };
+        if Resource::builtin("", kind).is_none() {
+            self.warn(
+                rule,
+                format!("the rule for {kind} names no group, so Argo CD ignores nothing by it"),
+                "add the kind's `group`",
+            );
         }
     }
 
@@ -62,9 +79,23 @@ impl Import<'_> {
                 "resource.customizations" => {
                     let block = self.honoured(embedded(value, self.file)).unwrap_or_default();
                     for (target, settings) in block.members() {
-                        settings
-                            .members()
-                            .for_each(|(setting, value)| self.customization(setting, target, '/', value));
+                        let is_replaced = data
+                            .get(&format!(
+                                "{PREFIX}{RULES}.{}",
+                                target.replace("*/*", "all").replace('/', "_")
+                            ))
+                            .is_some();
+                        for (setting, value) in settings.members() {
+                            match setting.eq_ignore_ascii_case(RULES) {
+                                true if is_replaced => self.warn(
+                                    value,
+                                    format!("a key of its own replaces these rules for `{target}`"),
+                                    "move them there",
+                                ),
+                                true => self.customization(RULES, target, '/', value),
+                                false => self.customization(setting, target, '/', value),
+                            }
+                        }
                     }
                 }
                 "resource.compareoptions" => self.compare_options(value),
@@ -93,17 +124,20 @@ impl Import<'_> {
                 "this key names no kind, so Argo CD does not read it",
                 "end it in `.all` or `.<group>_<Kind>`",
             ),
+            RULES if target.matches(separator).count() > 1 => self.warn(
+                value,
+                format!("`{target}` is no group and kind, so Argo CD refuses it"),
+                format!("write `<group>{separator}<Kind>`"),
+            ),
             RULES => {
-                let (group, kind) = target.rsplit_once(separator).unwrap_or(if target == "all" {
-                    ("*", "*")
-                } else {
-                    ("", target)
-                });
+                let (group, kind) = target
+                    .rsplit_once(separator)
+                    .unwrap_or(if (target, separator) == ("all", '_') { ("*", "*") } else { ("", target) });
                 let patterns = Pattern::glob(group).and_then(|group| Ok((group, Pattern::glob(kind)?)));
                 if let Some((group, kind)) =
                     self.honoured(patterns.map_err(|error| self.place(value).problem(error)))
                 {
-                    self.rules(value, &Selector { group, kind, ..Selector::default() });
+                    self.rules_after(respell_keys, value, &Selector { group, kind, ..Selector::default() });
                 }
             }
             "knownTypeFields" => self.note(
@@ -154,4 +188,19 @@ impl Import<'_> {
             }
         }
     }
+}
+
+/// Argo CD reads the rules in its ConfigMap with Go's JSON, which takes its keys in any letter case.
+fn respell_keys(rule: &mut Node) {
+    let Some(members) = rule.members_mut() else { return };
+    let respell = |(key, value): (String, Node)| {
+        (
+            PATH_KEYS
+                .iter()
+                .find(|known| known.eq_ignore_ascii_case(&key))
+                .map_or(key, |known| (*known).into()),
+            value,
+        )
+    };
+    *members = std::mem::take(members).into_iter().map(respell).collect();
 }

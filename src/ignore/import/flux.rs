@@ -6,24 +6,29 @@ use super::Import;
 use crate::ignore::labels::LabelSelector;
 use crate::ignore::read::strings;
 use crate::ignore::{PathRule, Rule, Selector};
-use crate::pattern::Pattern;
-use crate::problem::Problem;
+use crate::text::Pattern;
+use crate::text::Problem;
 use crate::yaml::Node;
 
 impl Import<'_> {
     pub(super) fn flux(&mut self, object: &Node) {
-        for node in [&["spec", "driftDetection", "ignore"][..], &["spec", "ignore"]]
-            .iter()
-            .flat_map(|keys| object.list_at(keys))
-        {
-            let rule = self.flux_rule(node);
-            let rule = self.honoured(rule);
-            self.set.rules.extend(rule.map(Arc::new));
-        }
+        self.flux_rules(
+            [&["spec", "driftDetection", "ignore"][..], &["spec", "ignore"]]
+                .iter()
+                .flat_map(|keys| object.list_at(keys)),
+        );
         if let Some(mode) =
             object.at(&["spec", "driftDetection", "mode"]).filter(|mode| mode.text() != Some("enabled"))
         {
             self.note(mode, "`driftDetection.mode` is not honoured", "set the source's `mode`");
+        }
+    }
+
+    pub(super) fn flux_rules<'n>(&mut self, nodes: impl IntoIterator<Item = &'n Node>) {
+        for node in nodes {
+            let rule = self.flux_rule(node);
+            let rule = self.honoured(rule);
+            self.set.rules.extend(rule.map(Arc::new));
         }
     }
 

@@ -8,7 +8,8 @@ use std::sync::Arc;
 
 use super::read::{PATH_KEYS, rule_nodes};
 use super::{Advice, RuleSet, Selector, Severity};
-use crate::problem::{Place, Problem};
+use crate::json::Json;
+use crate::text::{Place, Problem};
 use crate::yaml::{self, Node, Value};
 
 struct Import<'f> {
@@ -22,7 +23,7 @@ pub fn import(text: &str, file: &Arc<str>) -> Result<RuleSet, Problem> {
     yaml::documents(text, file, |document| {
         document.into_objects().iter().for_each(|object| import.object(object))
     })?;
-    let mut set = import.set;
+    let mut set = import.finish();
     if set.rules.is_empty() && set.advice.is_empty() {
         let mend = "name a file with an Application, ApplicationSet, argocd-cm, HelmRelease, Flux Kustomization or list of rules";
         set.advice.push(Advice::warning(
@@ -31,11 +32,51 @@ pub fn import(text: &str, file: &Arc<str>) -> Result<RuleSet, Problem> {
             mend,
         ));
     }
-    set.advice.iter_mut().for_each(|advice| advice.severity = advice.severity.max(Severity::Warning));
     Ok(set)
 }
 
+/// The rules in an owner's list, in Argo CD's form or in Flux's. `name` is what advice calls the owner.
+pub fn import_list(list: &Json<'_>, name: &Arc<str>) -> RuleSet {
+    let mut import = Import { file: name, set: RuleSet::default() };
+    for rule in list.entries().iter().map(to_node) {
+        if rule.get("paths").is_some() {
+            import.flux_rules([&rule]);
+        } else {
+            import.check_group(&rule);
+            import.rules(&rule, &Selector::default());
+        }
+    }
+    import.finish()
+}
+
+/// The rules in the `data` of a cluster's `argocd-cm`. Its other settings are not ours to remark on.
+pub fn import_settings(data: &Json<'_>, name: &Arc<str>) -> RuleSet {
+    let mut import = Import { file: name, set: RuleSet::default() };
+    import.argocd_cm(&to_node(data));
+    import.set.advice.retain(|advice| advice.severity != Severity::Note);
+    import.finish()
+}
+
+fn to_node(json: &Json<'_>) -> Node {
+    let value = match json {
+        Json::List(entries) => Value::List(entries.iter().map(to_node).collect()),
+        Json::Map(members) => {
+            Value::Map(members.iter().map(|(key, value)| (key.to_string(), to_node(value))).collect())
+        }
+        scalar => Value::Scalar(scalar.to_static()),
+    };
+    Node { line: 0, value }
+}
+
 impl Import<'_> {
+    fn finish(mut self) -> RuleSet {
+        self.set
+            .advice
+            .iter_mut()
+            .for_each(|advice| advice.severity = advice.severity.max(Severity::Warning));
+        self.set
+    }
+
     fn object(&mut self, object: &Node) {
         let is_rule = PATH_KEYS.iter().any(|key| object.get(key).is_some());
         match object.text_at(&["kind"]) {
@@ -54,7 +95,12 @@ impl Import<'_> {
     }
 
     fn rules(&mut self, list: &Node, selector: &Selector) {
-        for node in self.honoured(rule_nodes(list, self.file)).unwrap_or_default() {
+        self.rules_after(|_| (), list, selector);
+    }
+
+    fn rules_after(&mut self, prepare: fn(&mut Node), list: &Node, selector: &Selector) {
+        for mut node in self.honoured(rule_nodes(list, self.file)).unwrap_or_default() {
+            prepare(&mut node);
             if node.to_json().contains("{{") {
                 self.warn(
                     &node,

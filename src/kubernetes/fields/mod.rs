@@ -5,12 +5,16 @@
 //! alternatives and `*` is any key.
 
 mod derived;
+mod index;
 mod keys;
+mod triggers;
 
 use super::knowledge::Site;
 use crate::json::Json;
 use derived::*;
+pub use index::Row;
 pub use keys::{BOOKKEEPING, SERVER_METADATA, TEXT_MAPS};
+pub use triggers::{fits, trigger_values};
 
 #[derive(Debug, Clone, Copy)]
 pub enum Fact {
@@ -20,7 +24,9 @@ pub enum Fact {
     Default(&'static str),
     /// Where git is silent, the server works out a value for which this holds.
     Derived(fn(&Site<'_>) -> bool),
-    /// Where git is silent, any value is somebody else's business.
+    /// The same, from a field beside it that can be edited. It stays when that edit is undone.
+    Follows(fn(&Site<'_>) -> bool),
+    /// Where git is silent, a controller may fill it in at any time.
     Open,
     /// Where git is silent, the server picks a value once. Changing it later is an edit.
     Allocated,
@@ -30,13 +36,21 @@ pub enum Fact {
     Discarded(fn(&Json<'_>) -> bool),
     /// The server cannot tell `false` or `0` from absence.
     DropsZero,
-    /// `""` or `{}` means something that absence does not.
+    /// `""`, `false` or `{}` means something that absence does not.
     KeepsEmpty,
+    /// An apply that no longer names it leaves it where it is.
+    Lingers,
+    /// Makes a trusted controller depart from git.
+    Steers,
+    /// Stored as a floating-point number, however it is written.
+    Float,
     Quantity,
     Base64,
     /// A list that the server never fills, whose entries these fields tell apart.
     List(&'static str),
     OrderMatters,
+    /// An entry's `value` can use those above it, as `$(NAME)`.
+    Expands,
 }
 
 use Fact::*;
@@ -44,19 +58,58 @@ use Fact::*;
 type Table = &'static [(&'static str, &'static [Fact])];
 
 const SERVER_SET: &[Fact] = &[Never("set by the server")];
+const TRIGGER: &[Fact] = &[Never(REQUEST_TO_ACT)];
+pub const REQUEST_TO_ACT: &str = "a request to a controller to act";
 
 /// True of custom resources too.
 #[rustfmt::skip]
-pub const ANY_KIND: Table = &[
+const ANY_KIND: Table = &[
     ("metadata.creationTimestamp",                           SERVER_SET),
     ("clientConfig.caBundle",                                &[Open, Base64]),
     ("limits|requests.*",                                    &[Quantity]),
     ("args|command|initContainers|envFrom",                  &[OrderMatters]),
-    ("Rollout.spec.restartAt",                               &[Never("a request to restart")]),
+    ("env",                                                  &[Expands]),
+
+    // Requests to a controller. Those made by annotation are in `triggers`.
+    ("Application.operation",                                &[Default("{}")]),
+    ("Application.operation.sync",                           &[Default("{}")]),
+    ("Application.operation.initiatedBy|info|retry",         TRIGGER),
+    ("Application.operation.sync.*",                         TRIGGER),
+    ("Application.operation.sync.manifests",                 &[Steers]),
+    ("Rollout.spec.restartAt",                               TRIGGER),
+    ("Rollout.spec.paused",                                  &[DropsZero]),
+    ("AnalysisRun|Experiment.spec.terminate",                TRIGGER),
+    ("GitRepo|Bundle.spec.forceSyncGeneration",              TRIGGER),
+    ("ScyllaCluster|ScyllaDBCluster|ScyllaDBDatacenter.spec.forceRedeploymentReason", TRIGGER),
+    ("KubeAPIServer|KubeControllerManager|KubeScheduler|Etcd.spec.forceRedeploymentReason", TRIGGER),
+    ("CassandraDatacenter.spec.rollingRestartRequested",     TRIGGER),
+    ("FlinkDeployment|FlinkSessionJob.spec.restartNonce",    TRIGGER),
+    ("FlinkDeployment|FlinkSessionJob.spec.job.savepointTriggerNonce|checkpointTriggerNonce", TRIGGER),
+    ("MachineDeployment|KubeadmControlPlane.spec.rolloutAfter", TRIGGER),
+    ("MachineDeployment|KubeadmControlPlane.spec.rollout",   &[Default("{}")]),
+    ("MachineDeployment|KubeadmControlPlane.spec.rollout.after", TRIGGER),
+    ("Cluster.spec.rkeConfig.etcdSnapshotCreate|rotateCertificates|rotateEncryptionKeys", TRIGGER),
+    ("BackupTarget|BackupVolume|Backup.spec.syncRequestedAt", TRIGGER),
+
+    // Switches. Their owners' types keep them, so no round trip through those explains their loss.
+    ("syncPolicy.automated|managedNamespaceMetadata",        &[KeepsEmpty]),
+    ("syncPolicy.automated.enabled",                         &[KeepsEmpty]),
+    ("AppProject.spec.orphanedResources",                    &[KeepsEmpty]),
+    ("Rollout.spec.strategy.canary",                         &[KeepsEmpty]),
+    ("canary.steps.pause",                                   &[KeepsEmpty]),
+    ("blueGreen.autoPromotionEnabled",                       &[KeepsEmpty]),
+    ("remediation.remediateLastFailure",                     &[KeepsEmpty]),
+    ("Issuer|ClusterIssuer.spec.selfSigned",                 &[KeepsEmpty]),
+    ("serviceMonitorSelector|podMonitorSelector|probeSelector|scrapeConfigSelector|ruleSelector", &[KeepsEmpty]),
+    ("serviceMonitorNamespaceSelector|podMonitorNamespaceSelector|probeNamespaceSelector", &[KeepsEmpty]),
+    ("scrapeConfigNamespaceSelector|ruleNamespaceSelector",  &[KeepsEmpty]),
+    ("Kafka.spec.cruiseControl|kafkaExporter",               &[KeepsEmpty]),
+    ("entityOperator.topicOperator|userOperator",            &[KeepsEmpty]),
+    ("emptyDir|allowPrivilegeEscalation|automountServiceAccountToken", &[KeepsEmpty]),
 ];
 
 #[rustfmt::skip]
-pub const BUILT_IN: Table = &[
+const BUILT_IN: Table = &[
     // Workloads
     ("Deployment|ReplicaSet|StatefulSet|ReplicationController.spec.replicas", &[Default("1")]),
     ("Deployment|StatefulSet|DaemonSet.spec.revisionHistoryLimit", &[Default("10")]),
@@ -101,10 +154,10 @@ pub const BUILT_IN: Table = &[
     ("spec.schedulerName",                                   &[Default(r#""default-scheduler""#)]),
     ("spec.terminationGracePeriodSeconds",                   &[Default("30")]),
     ("spec.enableServiceLinks",                              &[Default("true")]),
-    ("spec.serviceAccount|serviceAccountName",               &[Derived(is_same_service_account)]),
+    ("spec.serviceAccount|serviceAccountName",               &[Derived(is_same_service_account), Lingers]),
     ("terminationMessagePath",                               &[Default(r#""/dev/termination-log""#)]),
     ("terminationMessagePolicy",                             &[Default(r#""File""#)]),
-    ("imagePullPolicy|pullPolicy",                           &[Derived(is_default_pull_policy)]),
+    ("imagePullPolicy|pullPolicy",                           &[Follows(is_default_pull_policy)]),
     ("ports.protocol",                                       &[Default(r#""TCP""#)]),
     ("ports.hostPort",                                       &[DropsZero, Derived(is_host_network_port)]),
     ("hostNetwork|hostPID|hostIPC|stdin|stdinOnce|tty",      &[DropsZero]),
@@ -166,13 +219,13 @@ pub const BUILT_IN: Table = &[
     ("Ingress.spec.rules|tls",                               &[List("")]),
     ("service.port.number",                                  &[DropsZero]),
     ("IngressClass.spec.parameters.scope",                   &[Default(r#""Cluster""#)]),
-    ("NetworkPolicy.spec.policyTypes",                       &[Derived(is_default_policy_types)]),
+    ("NetworkPolicy.spec.policyTypes",                       &[Follows(is_default_policy_types), Lingers]),
     ("NetworkPolicy.spec.ingress|egress",                    &[List("")]),
     ("from|to.podSelector",                                  &[KeepsEmpty]),
 
     // Configuration and storage
     ("Secret.type",                                          &[Default(r#""Opaque""#)]),
-    ("Secret.data.*",                                        &[Base64]),
+    ("Secret.data.*",                                        &[Base64, Lingers]),
     ("ConfigMap.binaryData.*",                               &[Base64]),
     ("Namespace.spec.finalizers",                            &[Open]),
     ("ServiceAccount.secrets",                               &[Open]),
@@ -249,6 +302,7 @@ pub const BUILT_IN: Table = &[
     ("additionalPrinterColumns",                             &[OrderMatters]),
     ("additionalPrinterColumns.priority",                    &[DropsZero]),
     ("subresources.status",                                  &[KeepsEmpty]),
+    ("minimum|maximum|multipleOf",                           &[Float]),
     ("nullable|uniqueItems|exclusiveMinimum|exclusiveMaximum", &[DropsZero]),
     ("x-kubernetes-embedded-resource|x-kubernetes-int-or-string", &[DropsZero]),
 ];

@@ -24,6 +24,14 @@ impl<'a> LazyObject<'a> {
         }
     }
 
+    /// `false` only if the object has no field manager of this name.
+    pub fn may_have_manager(&self, manager: &str) -> bool {
+        match self {
+            Self::Skimmed(text, _) => text.may_contain(manager),
+            Self::Read(object) => object.managed_fields.is_some_and(|text| text.may_contain(manager)),
+        }
+    }
+
     /// One of our own annotations. Builds no tree for the usual object, which has none.
     pub fn annotation(&self, key: &str) -> serde_json::Result<Option<&str>> {
         match self {

@@ -59,6 +59,14 @@ pub struct User<'a> {
 }
 
 impl<'a> Request<'a> {
+    /// The name of the object, also in a collection delete.
+    pub fn object_name(&self) -> serde_json::Result<&str> {
+        match self.old_object.as_ref().or(self.object.as_ref()) {
+            Some(object) if self.name.is_empty() => Ok(object.get()?.metadata("name").unwrap_or_default()),
+            _ => Ok(&self.name),
+        }
+    }
+
     /// One of our own annotations, on the new object and on the old.
     pub fn annotations(&self, key: &str) -> serde_json::Result<[Option<&str>; 2]> {
         let read =
@@ -68,6 +76,8 @@ impl<'a> Request<'a> {
 }
 
 impl Operation {
+    pub const ALL: [Self; 4] = [Self::Create, Self::Update, Self::Delete, Self::Connect];
+
     pub fn name(self) -> &'static str {
         match self {
             Self::Create => "CREATE",

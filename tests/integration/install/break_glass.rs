@@ -80,15 +80,11 @@ fn others_may_not_open_and_nobody_past_the_cap(cluster: &Cluster) {
     let no_end = ["annotate", "deploy/web", "driftgate.dev/break-glass=outage"];
     assert_denied(cluster.admin(&no_end, ""), "needs both");
 
-    // A write to `status` is not reviewed, and opens nothing either.
-    let annotations = serde_json::json!({"driftgate.dev/break-glass": "x", "driftgate.dev/break-glass-until": Timestamp::now() + HOUR});
-    let patch = serde_json::json!({"metadata": {"annotations": annotations}});
-    cluster.kubectl("dev", &format!("patch deploy/web --subresource=status --type=merge -p {patch}")).ok();
-    assert_eq!(cluster.get("deploy/web")["metadata"]["annotations"]["driftgate.dev/break-glass"], "x");
-    assert_denied(cluster.kubectl("dev", "scale deploy/web --replicas=9"), "is declared in git");
-    assert_denied(cluster.kubectl("dev", "delete deploy/web"), "is declared in git");
-    let forget = r#"patch deploy/web --type=merge -p {"metadata":{"managedFields":[{}]}}"#;
-    assert_denied(cluster.kubectl("dev", forget), "only members of breakGlass.groups");
+    let annotations =
+        json!({"driftgate.dev/break-glass": "x", "driftgate.dev/break-glass-until": Timestamp::now() + HOUR});
+    let patch = json!({"metadata": {"annotations": annotations}});
+    let through_status = format!("patch deploy/web --subresource=status --type=merge -p {patch}");
+    assert_denied(cluster.kubectl("dev", &through_status), "only members of breakGlass.groups");
 }
 
 fn the_printed_command_opens_edits_scaling_and_deletion(cluster: &Cluster) {

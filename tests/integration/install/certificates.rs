@@ -3,13 +3,10 @@
 use std::collections::BTreeSet;
 use std::sync::{Arc, Mutex};
 
-use base64::Engine;
-use base64::prelude::BASE64_STANDARD;
-use serde_json::{Value, json};
-use x509_parser::pem::parse_x509_pem;
+use serde_json::json;
 
 use super::support::{
-    Answer, RECOLOUR, Release, SETTINGS, ServiceProxy, Traffic, VALIDATING, await_refusal, document,
+    Answer, RECOLOUR, Release, SETTINGS, ServiceProxy, Traffic, VALIDATING, await_refusal, document, leaf,
 };
 use crate::support::{APPLIER, MockWebhook, Server, eventually};
 
@@ -102,15 +99,4 @@ fn start_racing_replicas(release: &Release) -> [Server; 2] {
 
     cluster.admin(&["delete", GATE], "").ok();
     replicas
-}
-
-fn pem(secret: &Value, key: &str) -> String {
-    String::from_utf8(BASE64_STANDARD.decode(secret["data"][key].as_str().unwrap()).unwrap()).unwrap()
-}
-
-/// Its issuer and expiry.
-fn leaf(secret: &Value) -> (String, i64) {
-    let (_, block) = parse_x509_pem(pem(secret, "tls.crt").as_bytes()).unwrap();
-    let leaf = block.parse_x509().unwrap();
-    (leaf.issuer.to_string(), leaf.validity.not_after.timestamp())
 }

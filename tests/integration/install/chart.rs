@@ -35,7 +35,14 @@ fn two_renders_are_identical() {
 #[test]
 fn mistaken_values_fail_the_install() {
     for (values, complaint) in [
-        (&[][..], "there is nothing to guard"),
+        (&["config.appliers={argo}"][..], "appliers"),
+        (&["tls.provider=certManager", "tls.lifetime=59m"], "lifetime"),
+        (&["tls.provider=certManager", "tls.lifetime=3599s"], "lifetime"),
+        (
+            &["config.sources[0].name=a,config.sources[0].chart.repoURL=oci://a:b@example.com"],
+            "holds a password",
+        ),
+        (&["tls.clientCA=ca.crt"], "clientCA"),
         (&[REPOSITORY, "webhook.failurPolicy=Fail"], "failurPolicy"),
         (&[REPOSITORY, "tls.provider=secret"], "tls.secret.name is required"),
         (&["repoURL=https://git:token@example.com/platform.git"], "holds a password"),
@@ -54,4 +61,31 @@ fn credentials_are_read_from_where_their_secret_is_mounted() {
             r#"secretName: "git""#,
         ],
     );
+}
+
+#[test]
+fn appliers_are_followed_by_default_only_without_a_source() {
+    let following =
+        ["    appliers:\n    - argocd\n    - flux\n", "resources: [applications]", "- helmreleases"];
+    assert_has(&render(&[]).ok(), &following);
+    assert_has(&render(&[REPOSITORY, "config.appliers={argocd,flux}"]).ok(), &following);
+    let listed = render(&[REPOSITORY]).ok();
+    assert!(following.iter().all(|text| !listed.contains(text)), "{listed}");
+}
+
+#[test]
+fn an_hour_suits_cert_manager_and_less_suits_the_built_in_provider() {
+    for lifetime in ["1h", "60m", "3600s", "90d"] {
+        assert_has(
+            &render(&["tls.provider=certManager", &format!("tls.lifetime={lifetime}")]).ok(),
+            &["duration:"],
+        );
+    }
+    assert_has(&render(&["tls.lifetime=30s"]).ok(), &["--cert-lifetime=30s"]);
+}
+
+#[test]
+fn both_registrations_are_shielded_from_aks() {
+    let rendered = render(&["webhook.annotations.team=platform"]).ok();
+    assert_eq!(rendered.matches("admissions.enforcer/disabled: \"true\"\n    team: platform").count(), 2);
 }

@@ -27,7 +27,12 @@ fn rules_follow_git_and_never_shrink_by_accident() {
 fn only_declared_kinds_are_named(release: &Release) {
     assert_eq!(
         Vec::from_iter(release.rules(MUTATING)),
-        ["CREATE apps/v1/deployments", "UPDATE apps/v1/deployments", "UPDATE apps/v1/deployments/scale"]
+        [
+            "CREATE apps/v1/deployments",
+            "UPDATE apps/v1/deployments",
+            "UPDATE apps/v1/deployments/scale",
+            "UPDATE apps/v1/deployments/status"
+        ]
     );
     await_refusal(&release.cluster, "delete deploy/web", "this request deletes it");
     assert_eq!(

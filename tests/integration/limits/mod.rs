@@ -61,6 +61,11 @@ fn connections_past_the_limit_are_closed_at_once() {
 }
 
 #[test]
+fn a_crowd_on_their_port_cannot_keep_probes_out() {
+    under_load(&[requests::crowded_probes]);
+}
+
+#[test]
 fn jq_and_messages_are_cut_short() {
     under_load(&[requests::endless_jq, requests::long_message]);
 }

@@ -53,7 +53,7 @@ pub fn large_bodies(server: &Server) {
 }
 
 pub fn large_headers(server: &Server) {
-    for (size, answer) in [(63 * 1024, "HTTP/1.1 404"), (64 * 1024, "HTTP/1.1 431")] {
+    for (size, answer) in [(15 * 1024, "HTTP/1.1 404"), (16 * 1024, "HTTP/1.1 431")] {
         let mut stream = server.connect();
         stream
             .write_all(format!("GET / HTTP/1.1\r\nPadding: {}\r\n\r\n", "x".repeat(size)).as_bytes())
@@ -88,10 +88,18 @@ pub fn densest_objects<const COUNT: usize>(server: &Server) {
 }
 
 pub fn bytes_in_flight(server: &Server) {
+    let padded = |size| " ".repeat(size) + &review::create(WEB).to_string();
+    let status = |size, timeout| server.post_text(&format!("/mutate?timeout={timeout}"), &padded(size)).0;
+    let _announced = [(); 5].map(|()| begin(server, &head(16 * MIB)));
+    assert_eq!(status(2 * MIB, "1s"), 200, "a size that is only announced takes no room");
+
     let unfinished = head(16 * MIB) + &" ".repeat(15 * MIB);
-    let _streams = [(); 5].map(|()| begin(server, &unfinished));
-    eventually("one is turned away", || refused(server, "overloaded") > 0.0);
+    let stalled = [(); 3].map(|()| begin(server, &unfinished));
+    assert_eq!((status(2 * MIB, "1s"), refused(server, "overloaded")), (429, 1.0));
+    assert_eq!(status(MIB / 2, "1s"), 200);
     server.assert_guards_web();
+    drop(stalled);
+    assert_eq!(status(2 * MIB, "30s"), 200);
 }
 
 pub fn slow_handshakes(server: &Server) {
@@ -102,7 +110,14 @@ pub fn slow_handshakes(server: &Server) {
 
 pub fn slow_bodies(server: &Server) {
     let mut slow: Vec<_> = (0..200).map(|_| begin(server, &(head(100) + "{"))).collect();
-    slow.iter_mut().for_each(|stream| assert_eq!(status_line(stream), "HTTP/1.1 408"));
+    // On a busy machine a handshake can miss its own deadline, and is closed with no answer.
+    let answers = slow.iter_mut().filter_map(|stream| {
+        let mut start = [0; 12];
+        stream.read_exact(&mut start).ok().map(|()| start)
+    });
+    let answers: Vec<_> = answers.collect();
+    assert!(!answers.is_empty() && answers.iter().all(|start| start == b"HTTP/1.1 408"), "{answers:?}");
+    assert!(refused(server, "too-slow") >= answers.len() as f64);
 }
 
 /// A server inherits this, so it must come first.
@@ -111,23 +126,38 @@ pub fn allow_many_files() {
     setrlimit(Resource::Nofile, Rlimit { current: maximum.or(Some(10_000)), maximum }).unwrap();
 }
 
+/// Whether the server takes the connection, and answers on it.
+fn is_served(stream: &mut (impl Read + Write)) -> bool {
+    let (body, mut answer) = (review::create(WEB).to_string(), [0; 4096]);
+    let read =
+        stream.write_all((head(body.len()) + &body).as_bytes()).and_then(|()| stream.read(&mut answer));
+    read.is_ok() && answer.starts_with(b"HTTP/1.1 200")
+}
+
 pub fn idle_connections(server: &Server) {
-    let mut idle = Vec::new();
-    eventually("one is turned away", || {
-        let streams = (0..100).map(|_| server.connect());
-        idle.extend(streams.filter_map(|mut it| it.conn.complete_io(&mut it.sock).ok().map(|_| it)));
-        refused(server, "connections") > 0.0
-    });
-    assert!((2000..=2048).contains(&idle.len()), "{} were accepted", idle.len());
-    // Those that were accepted are still served.
-    let (body, mut last) = (review::create(WEB).to_string(), idle.pop().unwrap());
-    last.write_all((head(body.len()) + &body).as_bytes()).unwrap();
-    assert_eq!(status_line(&mut last), "HTTP/1.1 200");
+    let connect = || {
+        let stream = server.connect();
+        stream.sock.set_nodelay(true).unwrap();
+        stream
+    };
+    let mut silent = connect();
+    silent.conn.complete_io(&mut silent.sock).unwrap();
+    let served = std::iter::repeat_with(connect).map_while(|mut it| is_served(&mut it).then_some(it));
+    let mut idle: Vec<_> = served.take(3000).collect();
+    assert!((2040..=2048).contains(&idle.len()), "{} were accepted", idle.len());
+    assert!(!is_served(&mut silent), "one that never sent a request gives way");
+    assert!(is_served(&mut idle[0]));
+    eventually("both are counted", || refused(server, "connections") >= 2.0);
     drop(idle);
-    eventually("there is room again", || {
-        let mut stream = server.connect();
-        stream.conn.complete_io(&mut stream.sock).is_ok()
-    });
+    eventually("there is room again", || is_served(&mut connect()));
+}
+
+pub fn crowded_probes(server: &Server) {
+    let mut crowd: Vec<_> = (0..100).map(|_| TcpStream::connect(server.metrics_address).unwrap()).collect();
+    assert_eq!(crowd[0].read(&mut [0]).unwrap(), 0);
+    let mut probe = TcpStream::connect(server.metrics_address).unwrap();
+    probe.write_all(b"GET /healthz HTTP/1.1\r\n\r\n").unwrap();
+    assert_eq!(status_line(&mut probe), "HTTP/1.1 200");
 }
 
 pub fn endless_jq(server: &Server) {

@@ -3,7 +3,7 @@
 use std::process::Command;
 
 use super::support::*;
-use crate::support::{Cluster, Project, assert_has, eventually, run};
+use crate::support::{Cluster, Project, Server, assert_has, eventually, run};
 
 const CRD: &str = "apiVersion: apiextensions.k8s.io/v1\nkind: CustomResourceDefinition\nmetadata: {name: carts.example.com}\n";
 
@@ -160,4 +160,51 @@ fn errors_tell_the_place_and_cause_but_no_value() {
         assert!(!output.output().contains("hunter2"), "{}", output.output());
         assert_has(&output.stderr, expected);
     }
+}
+
+#[test]
+fn a_vendors_suffix_fits_a_constraint_and_what_appliers_disagree_on_is_not_compared() {
+    let value = "m{{ .Capabilities.KubeVersion.Minor }}\n  whole: {{ .Capabilities.KubeVersion.Version }}";
+    let project = Project::new("", &[("Chart.yaml", CHART), ("templates/a.yaml", &config_map("a", value))]);
+    configure(&project, "", "repoURL: repo, helm: {kubeVersion: v1.31.2-eks-1}");
+    let live = |version| [config_map("a", &format!("m31\n  whole: {version}"))];
+    // What `helm install` would make of it. Some releases of helm drop the suffix themselves.
+    let installed = run(helm(&project).args(["template", "repo", "--kube-version=v1.31.2-eks-1"]), "").ok();
+    assert_in_sync(&project, &[installed]);
+    assert_in_sync(&project, &live("v1.31.2"));
+    project.diff(&config_map("a", "m30\n  whole: v1.31.2"), &[]).exits(1);
+    project.repo.commit(&[("Chart.yaml", &format!("{CHART}kubeVersion: '>=1.25.0'"))]);
+    assert_in_sync(&project, &live("v1.31.2"));
+    project.repo.commit(&[("Chart.yaml", &format!("{CHART}kubeVersion: '>=1.32.0'"))]);
+    assert_has(&load_error(&project), &["chart requires kubeVersion"]);
+}
+
+#[test]
+fn a_helm_that_is_too_old_is_named_as_the_cause() {
+    let project = Project::new("", &[("Chart.yaml", CHART)]);
+    let old = Spy::on(&project, "helm");
+    old.run_first("[ $1 = version ] && exec echo v3.15.4+gfa9efb0; echo 'Error: unknown flag' >&2; exit 1");
+    let stderr = run(project.command("lint").env("PATH", old.path()), "").exits(2).stderr;
+    assert_has(&stderr, &["helm 3.15 is too old; 3.16 or later is needed"]);
+}
+
+#[test]
+fn the_server_names_a_chart_that_waits_for_the_cluster() {
+    let project = Project::new("", &[("chart/Chart.yaml", CHART), ("plain/a.yaml", &config_map("a", "x"))]);
+    let sources = ["chart", "plain"].map(|name| format!("{{name: {name}, repoURL: repo, path: {name}}}"));
+    project.write("config.yaml", &format!("sources: [{}]", sources.join(", ")));
+    // A cluster that takes the connection and never answers.
+    let silent = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
+    let kubeconfig = format!(
+        "{{current-context: a, contexts: [{{name: a, context: {{cluster: a}}}}], \
+          clusters: [{{name: a, cluster: {{server: 'http://{}'}}}}]}}",
+        silent.local_addr().unwrap()
+    );
+    let began = std::time::Instant::now();
+    let server =
+        Server::start(project.serve_command().env("KUBECONFIG", project.write("kubeconfig", &kubeconfig)))
+            .ready();
+    assert!(began.elapsed().as_secs() >= 10, "a cluster that is merely slow must be waited for");
+    assert_has(&server.probe("/readyz").1, &["1 source not loaded, and so not guarded: chart"]);
+    assert_eq!(server.metric("source_stale", &[("source", "chart")]), Some(1.0));
 }

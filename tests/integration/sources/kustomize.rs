@@ -59,7 +59,7 @@ fn errors_tell_the_place_and_cause_but_no_value() {
         ("resources: [db.yaml, ./db.yaml]", "hunter2", &["already registered id", "Secret.v1.[noGrp]/db"]),
         ("resource: [db.yaml]", "hunter2", &["unknown field \"resource\""]),
         ("secretGenerator: [{name: db, literals: [hunter2]}]", "", &["invalid literal source"]),
-        ("helmCharts: [{name: db, valuesInline: {a: hunter2}}]", "", &["--enable-helm"]),
+        ("helmCharts: [{name: db, valuesInline: {a: hunter2}}]", "", &["no repo specified"]),
         ("a: b\nc: \"hunter2", "", &["kustomization.yaml:2: "]),
         (&patch, "{b: hunter2}", &["expected MappingNode but got ScalarNode"]),
         (replacement, "hunter2", &["is out of bounds"]),
@@ -71,4 +71,64 @@ fn errors_tell_the_place_and_cause_but_no_value() {
         assert!(!output.output().contains("hunter2"), "{}", output.output());
         assert_has(&output.stderr, expected);
     }
+}
+
+#[test]
+fn a_component_is_built_as_kustomize_builds_it() {
+    let component =
+        "apiVersion: kustomize.config.k8s.io/v1alpha1\nkind: Component\nresources: [a.yaml]\nnamePrefix: my-";
+    let project = Project::new("", &[("kustomization.yaml", component), ("a.yaml", &config_map("a", "x"))]);
+    assert_in_sync(&project, &[config_map("my-a", "x")]);
+}
+
+#[test]
+fn an_empty_kustomization_loads_and_is_reported_as_declaring_nothing() {
+    let project = Project::new("", &[("unlisted.yaml", WEB)]);
+    for empty in [
+        "",
+        "# later",
+        "apiVersion: kustomize.config.k8s.io/v1beta1\nkind: Kustomization\nresources:\n",
+        "resources: []",
+    ] {
+        project.repo.commit(&[("kustomization.yaml", empty)]);
+        assert_reported(&project, "empty", &["source platform declares nothing"]);
+        project.diff(crate::support::WEB, &[]).exits(1);
+    }
+}
+
+#[test]
+fn a_secret_that_is_generated_from_sops_files_is_not_compared_with_their_ciphertext() {
+    let ciphertext = format!("ENC[AES256_GCM,data:{},type:str]", "x".repeat(80));
+    let generators = "resources: [a.yaml]\nsecretGenerator:\n\
+        - {name: fixed, envs: [db.env], files: [tls.key], literals: [user=shop], options: {disableNameSuffixHash: true}}\n\
+        - {name: hashed, envs: [db.env]}\n";
+    let account = |secret: &str| {
+        format!(
+            "{{apiVersion: v1, kind: ServiceAccount, metadata: {{name: a}}, imagePullSecrets: [{{name: {secret}}}]}}\n"
+        )
+    };
+    let project = Project::new(
+        "",
+        &[
+            ("kustomization.yaml", generators),
+            ("a.yaml", &account("hashed")),
+            ("db.env", &format!("password={ciphertext}\nsops_mac={ciphertext}\nsops_version=3.9.0\n")),
+            ("tls.key", &format!(r#"{{"data": "{ciphertext}", "sops": {{"mac": "{ciphertext}"}}}}"#)),
+        ],
+    );
+    let secret = |user: &str| {
+        let data = format!("{{password: YQ==, tls.key: Yg==, user: {user}}}");
+        format!("{{apiVersion: v1, kind: Secret, type: Opaque, metadata: {{name: fixed}}, data: {data}}}\n")
+    };
+    let listed = not_compared(&assert_in_sync(&project, &[secret("c2hvcA=="), account("hashed-2456789bcd")]));
+    assert!(listed[2].starts_with("encrypted: Secret hashed-"), "{listed:?}");
+    assert_eq!(
+        [&listed[..2], &listed[3..]].concat(),
+        [
+            "encrypted: Secret fixed data.password",
+            r#"encrypted: Secret fixed data["tls.key"]"#,
+            "encrypted: ServiceAccount a imagePullSecrets[0].name"
+        ]
+    );
+    project.diff(&secret("YQ=="), &[]).exits(1);
 }

@@ -3,9 +3,7 @@
 use std::time::Instant;
 
 use super::support::*;
-use crate::support::{Project, WEB, assert_has, eventually};
-
-const COULD_NOT_REFRESH: &str = "old and could not be refreshed";
+use crate::support::{Project, Server, WEB, assert_has, beside, eventually};
 
 fn remote_project(settings: &str, keys: &str) -> (Project, GitServer) {
     let project = Project::new("", &[("web.yaml", WEB)]);
@@ -14,23 +12,29 @@ fn remote_project(settings: &str, keys: &str) -> (Project, GitServer) {
     (project, remote)
 }
 
+fn push_and_apply(project: &Project, server: &Server) -> usize {
+    assert_applies_after_push(server, |tag| (project.repo.commit(&[("web.yaml", &web(tag))]), set_image(tag)))
+}
+
 #[test]
 fn an_apply_straight_after_a_push_passes() {
     let (project, remote) = remote_project("pollInterval: 1h", "");
     let server = project.serve();
     // More pushes than rejections may cause fetches in a burst.
-    for push in 1..=6 {
-        let tag = format!("v{push}");
-        project.repo.commit(&[("web.yaml", &web(&tag))]);
-        let response = server.post("/mutate", &set_image(&tag));
-        if response["allowed"] != true {
-            // Only a fetch that outlasts the request excuses a rejection.
-            assert_has(&response["status"]["message"].to_string(), &[COULD_NOT_REFRESH]);
-            server.await_revision(&project.repo.git(&["rev-parse", "HEAD"]));
-        }
-        assert_eq!(remote.fetches(), 1 + push);
-    }
-    assert!(server.metric("reviews_total", &[("verdict", "allowed")]) > Some(0.0));
+    let pushes: usize = (0..6).map(|_| push_and_apply(&project, &server)).sum();
+    assert_eq!(remote.fetches(), 1 + pushes);
+    assert_eq!(server.metric("reviews_total", &[("verdict", "allowed")]), Some(6.0));
+    assert!(!server.allows(&set_image("1.4.0")));
+}
+
+#[test]
+fn an_operator_that_is_rejected_all_day_uses_up_nobody_elses_refresh() {
+    let (project, _remote) = remote_project("pollInterval: 1h", "");
+    let (server, mut fight) = (project.serve(), set_image("operators-own"));
+    fight["request"]["userInfo"]["username"] = "system:serviceaccount:shop:operator".into();
+    let operator = || assert!(!server.allows(&fight));
+    (0..10).for_each(|_| operator());
+    beside(operator, || (0..8).for_each(|_| _ = push_and_apply(&project, &server)));
 }
 
 #[test]
@@ -83,25 +87,23 @@ fn past_max_staleness_reject_softens_until_the_remote_is_back() {
 }
 
 #[test]
-fn readiness_waits_for_each_attempt_and_a_failing_source_holds_back_no_other() {
+fn a_source_that_hangs_or_fails_holds_back_no_other_and_is_shown_as_unguarded() {
     let (project, remote) = remote_project("", "");
     remote.behave(Behaviour::Hang);
-    let sources =
-        format!("{{name: hung, {}}}, {{name: good, repoURL: repo, namespace: shop}}", remote.keys());
-    project.write("config.yaml", &format!("mode: reject\npollInterval: 200ms\nsources: [{sources}]"));
-    let server = project.start();
+    let hung = format!("{{name: hung, fetchTimeout: 1h, {}}}", remote.keys());
+    let sources = format!("sources: [{hung}, {{name: good, repoURL: repo, namespace: shop}}]");
+    project.write("config.yaml", &format!("mode: reject\npollInterval: 200ms\n{sources}"));
+    let (began, server) = (Instant::now(), project.start());
     server.await_revision(&project.repo.commit(&[("web.yaml", &web("2"))]));
-    server.await_revision(&project.repo.commit(&[("web.yaml", &web("3"))]));
-    assert_eq!((server.probe("/readyz").0, server.probe("/healthz").0), (503, 200));
+    let server = server.ready();
+    assert!(began.elapsed().as_secs() >= 10, "a remote that is merely slow must be waited for");
+    assert_has(&server.probe("/readyz").1, &["ok; 1 source not loaded, and so not guarded: hung"]);
 
     drop(remote);
-    let server = server.ready();
     await_log(&server, "Failed to connect");
-    assert_eq!(
-        ["hung", "good"].map(|name| server.metric("source_up", &[("source", name)])),
-        [Some(0.0), Some(1.0)]
-    );
-    assert_has(&server.rejection(&set_image("hotfix")), &["good@", "shop/web:3"]);
+    let of_each = |metric| ["hung", "good"].map(|name| server.metric(metric, &[("source", name)]).unwrap());
+    assert_eq!((of_each("source_up"), of_each("source_stale")), ([0.0, 1.0], [1.0, 0.0]));
+    assert_has(&server.rejection(&set_image("hotfix")), &["good@", "shop/web:2"]);
 }
 
 #[test]
@@ -113,4 +115,18 @@ fn readiness_waits_for_one_success() {
     assert_eq!(server.probe("/readyz").0, 503);
     remote.behave(Behaviour::Answer);
     assert!(!server.ready().allows(&set_image("hotfix")));
+}
+
+#[test]
+fn a_server_that_follows_an_applier_needs_no_source_and_no_git_to_be_ready() {
+    let project = Project::new("", &[]);
+    for (sources, readiness) in [
+        ("", "ok"),
+        ("sources: [{name: a, repoURL: repo}]", "ok; 1 source not loaded, and so not guarded: a"),
+    ] {
+        project.write("config.yaml", &format!("appliers: [flux]\n{sources}"));
+        let server =
+            Server::start(project.serve_command().arg("--no-cluster").env("PATH", project.path("nothing")));
+        assert_eq!(server.ready().probe("/readyz").1.trim(), readiness);
+    }
 }

@@ -2,10 +2,15 @@
 
 mod support;
 
+mod argo_cd;
+mod chart_repositories;
 mod faults;
+mod fleet;
+mod flux;
 mod helm;
 mod kustomize;
 mod lag;
+mod leaks;
 mod plain;
 mod reload;
 mod remotes;

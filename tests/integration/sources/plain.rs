@@ -1,7 +1,9 @@
 //! Folders of plain manifests.
 
+use std::process::Command;
+
 use super::support::*;
-use crate::support::{Project, WEB, assert_has, review};
+use crate::support::{Project, WEB, assert_has, review, run};
 
 #[test]
 fn manifests_are_read_in_every_common_form() {
@@ -49,18 +51,14 @@ fn include_and_exclude_choose_the_files() {
     let names = ["top", "prod/a", "prod/test/b", "dev/c"];
     let manifests = names.map(|path| (format!("{path}.yaml"), config_map(&path.replace('/', "-"), "x")));
     let project = Project::new("", &manifests.each_ref().map(|(path, text)| (path.as_str(), text.as_str())));
-    let live = manifests.map(|(_, text)| text).join("---\n");
+    let live = manifests.map(|(_, text)| text);
     for (globs, expected) in [
         ("include: 'prod/*'", &["prod-a", "prod-test-b"][..]),
         ("include: '{top.yaml,dev/*}'", &["dev-c", "top"]),
         ("include: [prod, top.yaml], exclude: '**/test/'", &["prod-a", "top"]),
     ] {
         configure(&project, "", &format!("repoURL: repo, {globs}"));
-        let report = project.diff(&live, &["-o", "json"]).exits(0).json();
-        let mut found: Vec<_> =
-            report["objects"].as_array().unwrap().iter().map(|it| it["name"].as_str().unwrap()).collect();
-        found.sort();
-        assert_eq!(found, expected, "{globs}");
+        assert_eq!(declared_among(&project, &live), expected, "{globs}");
     }
 }
 
@@ -159,4 +157,39 @@ fn an_edit_to_a_local_folder_is_picked_up() {
     assert!(!server.allows(&set_image("2")));
     project.write("repo/web.yaml", &web("2"));
     crate::support::eventually("the edit is read", || server.allows(&set_image("2")));
+}
+
+#[test]
+fn a_local_folders_revision_is_the_sha_256_of_what_it_declares() {
+    let project = Project::new("", &[("a.yaml", &config_map("a", "x"))]);
+    configure(&project, "", "path: repo");
+    let line = r#"a.yaml {"apiVersion":"v1","data":{"key":"x"},"kind":"ConfigMap","metadata":{"name":"a","namespace":"shop"}}"#;
+    let digest = run(Command::new("openssl").args(["sha256", "-r"]), &format!("{line}\n")).ok();
+    assert_eq!(assert_in_sync(&project, &[config_map("a", "x")])["objects"][0]["revision"], digest[..64]);
+}
+
+#[test]
+fn a_file_that_is_not_utf_8_is_named_whatever_it_seems_to_hold() {
+    let project = Project::new("", &[]);
+    // Without a byte order mark, none of its words can be made out.
+    let utf16: Vec<u8> = format!("# é\n{WEB}").encode_utf16().flat_map(u16::to_le_bytes).collect();
+    std::fs::write(project.path("repo/web.yaml"), utf16).unwrap();
+    project.repo.commit(&[]);
+    assert_has(&load_error(&project), &["web.yaml:1: not UTF-8 text"]);
+}
+
+#[test]
+fn a_source_that_is_read_in_several_batches_and_threads_loses_no_file() {
+    let project = Project::new("", &[]);
+    let padding = format!("# {}\n", "x".repeat(40_000));
+    let live: Vec<_> =
+        (0..70).map(|number| config_map(&format!("map-{number}"), &format!("v{number}"))).collect();
+    for (number, manifest) in live.iter().enumerate() {
+        project.write(&format!("repo/apps/{number}.yaml"), &format!("{padding}{manifest}"));
+    }
+    project.repo.commit(&[]);
+    for keys in both_ways(&project, "apps") {
+        configure(&project, "", &keys);
+        assert_in_sync(&project, &live);
+    }
 }

@@ -37,5 +37,34 @@ fn a_swapped_config_takes_effect_and_a_bad_one_keeps_the_last() {
 
     mount(&project, "..5", &format!("mode: reject\n{}", source("two", "a")));
     eventually("the new source is read", || !server.allows(&hotfix));
-    assert_eq!(server.metric("source_up", &[("source", "one")]), None);
+    for metric in ["source_up", "source_syncs_total", "source_info", "declared_objects"] {
+        assert_eq!(server.metric(metric, &[("source", "one")]), None, "{metric}");
+        assert!(server.metric(metric, &[("source", "two")]).is_some(), "{metric}");
+    }
+}
+
+#[test]
+fn a_source_that_moves_to_where_it_cannot_load_does_not_keep_its_old_contents() {
+    let project = Project::new("", &[("a/web.yaml", WEB)]);
+    let point_at = |keys| configure(&project, "mode: reject", keys);
+    let good = "repoURL: repo, path: a";
+    point_at(good);
+    let server = project.serve();
+    for moved in
+        ["repoURL: elsewhere, path: a", "repoURL: repo, path: b", "repoURL: repo, path: a, targetRevision: b"]
+    {
+        point_at(moved);
+        eventually("the old contents are gone", || server.metric("source_info", &[]).is_none());
+        assert!(server.allows(&set_image("hotfix")), "{moved}");
+        assert_eq!(server.metric("source_stale", &[]), Some(1.0));
+        assert_has(&server.probe("/readyz").1, &["not guarded: platform"]);
+        point_at(good);
+        eventually("it guards again", || !server.allows(&set_image("hotfix")));
+    }
+    assert_eq!(server.log().matches("new URL, revision or path cannot be loaded").count(), 3);
+
+    // The same files behind a credential that does not work are still the right ones.
+    point_at("repoURL: repo, path: a, auth: {passwordFile: absent}");
+    await_log(&server, "absent: No such file");
+    assert!(!server.allows(&set_image("hotfix")));
 }

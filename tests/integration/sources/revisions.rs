@@ -1,7 +1,7 @@
 //! Branches, tags and commits, and history that is rewritten.
 
 use super::support::*;
-use crate::support::{Project, WEB, assert_has};
+use crate::support::{Project, WEB, assert_has, review};
 
 #[test]
 fn a_force_push_and_a_moved_tag_are_followed() {
@@ -71,4 +71,24 @@ fn a_tag_that_looks_like_a_number_or_a_commit_is_a_tag() {
         configure(&project, "", &format!("repoURL: '{}', targetRevision: {tag}", project.repo.url()));
         assert_in_sync(&project, &[WEB.into()]);
     }
+}
+
+#[test]
+fn a_commit_that_removes_the_path_is_a_load_of_nothing_also_after_a_restart() {
+    let project = Project::new("", &[("apps/web/web.yaml", WEB), ("README.md", "")]);
+    configure(&project, "mode: reject\npollInterval: 200ms", "repoURL: repo, path: apps/web");
+    let server = project.serve();
+    assert!(!server.allows(&review::delete(WEB)));
+    project.repo.git(&["rm", "-r", "apps"]);
+    server.await_revision(&project.repo.commit(&[]));
+    assert!(server.allows(&review::delete(WEB)));
+    assert_eq!(server.metric("source_up", &[]), Some(1.0));
+
+    project.repo.commit(&[("README.md", "later")]);
+    assert_reported(&project, "path-removed", &["apps/web", "a commit removed its path"]);
+    server.await_revision(&project.repo.commit(&[("apps/web/web.yaml", WEB)]));
+    assert!(!server.allows(&review::delete(WEB)));
+
+    configure(&project, "", "repoURL: repo, path: apps/we");
+    assert_has(&load_error(&project), &["the path apps/we does not exist"]);
 }

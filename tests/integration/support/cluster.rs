@@ -14,6 +14,8 @@ pub const APPLIER: &str = "system:serviceaccount:argocd:argocd-application-contr
 /// too, so the API server never dials off the host. `dev` and the applier may do anything.
 pub struct Cluster {
     api_server: Option<Daemon>,
+    /// Further flags, from its next start on.
+    pub api_server_flags: Vec<String>,
     _etcd: Daemon,
     etcd_url: String,
     port: u16,
@@ -33,7 +35,14 @@ impl Cluster {
         );
         let etcd = Daemon::start(&mut etcd, &home.path().join("etcd.log"));
 
-        let mut cluster = Self { api_server: None, _etcd: etcd, etcd_url: client, port: free_port(), home };
+        let mut cluster = Self {
+            api_server: None,
+            api_server_flags: Vec::new(),
+            _etcd: etcd,
+            etcd_url: client,
+            port: free_port(),
+            home,
+        };
         std::fs::write(cluster.path("tokens.csv"), "admin,admin,1,\"system:masters\"\n").unwrap();
         run(Command::new("openssl").args(["genrsa", "-out"]).arg(cluster.path("sa.key")), "").ok();
         cluster.kubeconfig_for("admin", "admin");
@@ -68,6 +77,7 @@ impl Cluster {
             "--allow-privileged",
             "--disable-admission-plugins=ServiceAccount",
         ]);
+        command.args(&self.api_server_flags);
         let mut api_server = Daemon::start(&mut command, &self.path("kube-apiserver.log"));
         eventually("the API server is ready", || {
             let log = || std::fs::read_to_string(self.path("kube-apiserver.log")).unwrap();
@@ -87,11 +97,20 @@ impl Cluster {
     }
 
     pub fn kubeconfig_for(&self, name: &str, token: &str) -> PathBuf {
+        self.write_kubeconfig(name, json!({"token": token}))
+    }
+
+    /// One that impersonates `user`.
+    pub fn kubeconfig_as(&self, user: &str) -> PathBuf {
+        self.write_kubeconfig(user, json!({"token": "admin", "as": user}))
+    }
+
+    fn write_kubeconfig(&self, name: &str, user: Value) -> PathBuf {
         let server = json!({"server": format!("https://127.0.0.1:{}", self.port), "certificate-authority": self.path("pki/apiserver.crt")});
         let config = json!({
             "apiVersion": "v1", "kind": "Config", "current-context": "local",
             "clusters": [{"name": "local", "cluster": server}],
-            "users": [{"name": name, "user": {"token": token}}],
+            "users": [{"name": name, "user": user}],
             "contexts": [{"name": "local", "context": {"cluster": "local", "user": name, "namespace": "shop"}}],
         });
         let path = self.path(&format!("{name}.kubeconfig"));

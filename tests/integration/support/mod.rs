@@ -1,3 +1,4 @@
+pub mod client;
 mod cluster;
 mod mock_webhook;
 mod project;

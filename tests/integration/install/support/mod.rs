@@ -1,10 +1,12 @@
 mod pod;
 mod proxy;
 mod release;
+mod secret;
 mod traffic;
 
 pub use proxy::ServiceProxy;
 pub use release::{ACCOUNT, CHART, MUTATING, Release, VALIDATING};
+pub use secret::leaf;
 pub use traffic::{Answer, Client, Traffic};
 
 use crate::support::{Cluster, Ran, assert_has, eventually};

@@ -46,8 +46,12 @@ impl Pod {
         }
     }
 
-    /// Only the addresses differ from the Deployment's, as all pods here share one network.
     pub fn start(&self, address: SocketAddr) -> Server {
+        Server::start(&mut self.command(address))
+    }
+
+    /// Only the addresses differ from the Deployment's, as all pods here share one network.
+    pub fn command(&self, address: SocketAddr) -> Command {
         let mut command = Command::new(BINARY);
         command
             .env_clear()
@@ -65,14 +69,15 @@ impl Pod {
                 None => argument.into(),
             });
         }
-        Server::start(&mut command)
+        command
     }
 
     fn container(&self, list: &str) -> impl Iterator<Item = &Value> {
         self.spec["containers"][0][list].as_array().unwrap().iter()
     }
 
-    fn mounted(&self, value: &str) -> String {
+    /// Where a path of the container is on this machine. Other values stay as they are.
+    pub fn mounted(&self, value: &str) -> String {
         if !value.starts_with('/') {
             return value.into();
         }

@@ -21,20 +21,25 @@ pub struct Release {
 impl Release {
     /// Guards `files` in namespace `shop`, rejecting and failing closed unless `values` say otherwise.
     pub fn install(files: &[(&str, &str)], values: Value) -> Self {
-        let release = Self { cluster: Cluster::start(), project: Project::new("", files), port: free_port() };
-        release.deploy(&["install", "--create-namespace"], values).ok();
+        let release = Self::prepare(files);
+        release.deploy(&["install", "--create-namespace"], CHART, values).ok();
         release
     }
 
+    /// The cluster and the repository, with nothing installed yet.
+    pub fn prepare(files: &[(&str, &str)]) -> Self {
+        Self { cluster: Cluster::start(), project: Project::new("", files), port: free_port() }
+    }
+
     pub fn upgrade(&self, values: Value) -> Ran {
-        self.deploy(&["upgrade"], values)
+        self.deploy(&["upgrade"], CHART, values)
     }
 
     pub fn source(&self) -> Value {
         json!({"name": "platform", "repoURL": self.project.repo.url(), "namespace": "shop"})
     }
 
-    fn deploy(&self, verb: &[&str], values: Value) -> Ran {
+    pub fn deploy(&self, verb: &[&str], chart: &str, values: Value) -> Ran {
         let mut all = json!({
             "config": {"mode": "reject", "pollInterval": "1s", "sources": [self.source()]},
             // A slow answer on a busy machine must be neither a failure nor a pass.
@@ -44,7 +49,7 @@ impl Release {
         });
         json_patch::merge(&mut all, &values);
         let file = self.project.write("values.json", &all.to_string());
-        self.helm(&[verb, &["driftgate", CHART, "--values", file.to_str().unwrap()]].concat())
+        self.helm(&[verb, &["driftgate", chart, "--values", file.to_str().unwrap()]].concat())
     }
 
     pub fn helm(&self, args: &[&str]) -> Ran {

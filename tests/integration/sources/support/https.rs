@@ -11,12 +11,14 @@ use rustls::pki_types::pem::PemObject;
 use rustls::pki_types::{CertificateDer, PrivateKeyDer};
 use rustls::{ServerConfig, ServerConnection, StreamOwned};
 
+use super::charts::oci_digest;
 use crate::support::{Project, crypto};
 
 pub const PASSWORD: &str = "first t0ken$'\"\\%s";
 
 /// `git http-backend` behind TLS and basic auth, with the project's private CA. The project's
-/// `charts/` is served to anyone, as a chart repository.
+/// `charts/` is served to anyone, as a chart repository. `private/` is one that needs the password,
+/// and so does `v2/`, as an OCI registry. A path with `echo/` is answered with the credential.
 pub struct GitServer {
     address: SocketAddr,
     shared: Arc<Shared>,
@@ -128,7 +130,10 @@ impl Shared {
             let mut body = vec![0; headers.get("content-length").map_or(0, |length| length.parse().unwrap())];
             stream.read_exact(&mut body)?;
 
-            let response = self.respond(target, &headers, &body)?;
+            let mut response = self.respond(target, &headers, &body)?;
+            if head[0].starts_with("HEAD ") {
+                response.truncate(response.windows(4).position(|it| it == b"\r\n\r\n").unwrap() + 4);
+            }
             let has_pack = response.windows(8).any(|window| window == b"packfile");
             let (start, end) = response.split_at(response.len() / 2);
             stream.get_mut().write_all(start)?;
@@ -150,15 +155,30 @@ impl Shared {
         }
     }
 
+    fn file(&self, path: &str) -> Vec<u8> {
+        let Ok(file) = std::fs::read(self.home.join(&path[1..])) else {
+            return response("404 Not Found", "Content-Type: text/plain", b"");
+        };
+        let kind =
+            if path.contains("/manifests/") { "vnd.oci.image.manifest.v1+json" } else { "octet-stream" };
+        response(
+            "200 OK",
+            &format!("Content-Type: application/{kind}\r\nDocker-Content-Digest: {}", oci_digest(&file)),
+            &file,
+        )
+    }
+
     fn respond(&self, target: &str, headers: &HashMap<String, &str>, body: &[u8]) -> io::Result<Vec<u8>> {
         if target.starts_with("/charts/") {
-            return Ok(match std::fs::read(self.home.join(&target[1..])) {
-                Ok(file) => response("200 OK", "Content-Type: application/octet-stream", &file),
-                Err(_) => response("404 Not Found", "Content-Type: text/plain", b""),
-            });
+            return Ok(self.file(target));
         }
         let header = |name: &str| headers.get(name).copied().unwrap_or_default();
         let (path, query) = target.split_once('?').unwrap_or((target, ""));
+        if let Some((basic, (_, how))) =
+            header("authorization").strip_prefix("Basic ").zip(path.split_once("/echo/"))
+        {
+            return Ok(echo(basic, how));
+        }
         {
             let mut state = self.state.lock().unwrap();
             if header("authorization")
@@ -167,6 +187,9 @@ impl Shared {
                 return Ok(response("401 Unauthorized", "WWW-Authenticate: Basic realm=\"git\"", b""));
             }
             state.fetches += usize::from(path.ends_with("/info/refs"));
+        }
+        if path.starts_with("/private/") || path.starts_with("/v2/") {
+            return Ok(self.file(path));
         }
         self.hang_while(Behaviour::Hang)?;
         let mut backend = Command::new("git");
@@ -188,6 +211,25 @@ impl Shared {
         let head = String::from_utf8_lossy(&output[..end]);
         let status = head.lines().find_map(|line| line.strip_prefix("Status: ")).unwrap_or("200 OK");
         Ok(response(status, &head, &output[end + 4..]))
+    }
+}
+
+/// Says the credential back, in several encodings, where a client would print it.
+fn echo(basic: &str, how: &str) -> Vec<u8> {
+    let plain = String::from_utf8(BASE64_STANDARD.decode(basic).unwrap()).unwrap();
+    let hex: String = plain.bytes().map(|byte| format!("{byte:02x}")).collect();
+    let said = format!("{basic}.{hex}.{}.{}.txt", plain.to_uppercase(), plain.replace(':', "."));
+    match how.split('/').next().unwrap() {
+        "packet" => {
+            let packet = format!("{:04x}ERR {said}", said.len() + 8);
+            response("200 OK", "Content-Type: application/x-git-upload-pack-advertisement", packet.as_bytes())
+        }
+        "redirect" => response("302 Found", &format!("Location: /charts/{said}"), b""),
+        "json" => {
+            let errors = format!(r#"{{"errors": [{{"code": "DENIED", "message": "{said}"}}]}}"#);
+            response("403 Forbidden", "Content-Type: application/json", errors.as_bytes())
+        }
+        _ => response(&format!("500 {said}"), "Content-Type: text/plain", said.as_bytes()),
     }
 }
 

@@ -1,14 +1,19 @@
+mod charts;
 mod https;
 mod spy;
 mod sshd;
 
+use std::time::{Duration, Instant};
+
 use serde_json::Value;
 
-use crate::support::{Project, Ran, Server, WEB, eventually, review};
+use crate::support::{Project, Ran, Server, WEB, assert_has, eventually, review, run};
+pub use charts::{helm, publish_chart};
 pub use https::{Behaviour, GitServer, PASSWORD};
 pub use spy::Spy;
 pub use sshd::Sshd;
 
+pub const COULD_NOT_REFRESH: &str = "old and could not be refreshed";
 pub const CHART: &str = "apiVersion: v2\nname: shop\nversion: 1.0.0\n";
 
 pub fn config_map(name: &str, value: &str) -> String {
@@ -61,6 +66,26 @@ pub fn assert_in_sync(project: &Project, objects: &[String]) -> Value {
     report
 }
 
+/// The names, sorted, of those of `live` that are declared. They must be in sync.
+#[track_caller]
+pub fn declared_among(project: &Project, live: &[String]) -> Vec<String> {
+    let report = project.diff(&live.join("---\n"), &["-o", "json"]).exits(0).json();
+    let objects = report["objects"].as_array().unwrap().iter();
+    let mut names: Vec<_> = objects.map(|object| object["name"].as_str().unwrap().to_owned()).collect();
+    names.sort();
+    names
+}
+
+/// Checks that `lint`, `diff` and the server's log all say this, and that a metric has the `reason`.
+#[track_caller]
+pub fn assert_reported(project: &Project, reason: &str, words: &[&str]) {
+    assert_has(&run(&mut project.command("lint"), "").stdout, words);
+    assert_has(&load(project).json()["warnings"].to_string(), words);
+    let server = project.serve();
+    words.iter().for_each(|word| await_log(&server, word));
+    assert!(server.metric("source_findings", &[("reason", reason)]) >= Some(1.0));
+}
+
 /// `reason: what` for all that a report lists as not compared, sorted.
 pub fn not_compared(report: &Value) -> Vec<String> {
     let line = |it: &Value| format!("{}: {}", it["reason"].as_str().unwrap(), it["what"].as_str().unwrap());
@@ -80,4 +105,23 @@ pub fn await_syncs(server: &Server, result: &str, more: u32) {
     let syncs = || server.metric("source_syncs_total", &[("result", result)]).unwrap_or(0.0);
     let wanted = syncs() + f64::from(more);
     eventually(&format!("more syncs end as {result}"), || syncs() >= wanted);
+}
+
+/// Checks that a review passes straight after the push that makes it right, and returns how many
+/// pushes that took. `push` commits the value that it is given, and returns the commit and the review.
+/// On a busy machine a fetch may outlast the request. Only that earns another try.
+#[track_caller]
+pub fn assert_applies_after_push(server: &Server, push: impl Fn(&str) -> (String, Value)) -> usize {
+    for pushes in 1..=10 {
+        let (commit, review) = push(&format!("v{}", fastrand::u64(..)));
+        let began = Instant::now();
+        let response = server.post("/mutate?timeout=10s", &review);
+        if response["allowed"] == true {
+            return pushes;
+        }
+        assert_has(&response["status"]["message"].to_string(), &[COULD_NOT_REFRESH]);
+        assert!(began.elapsed() > Duration::from_secs(2), "rejected without waiting for git: {response}");
+        server.await_revision(&commit);
+    }
+    panic!("no apply passed");
 }

@@ -1,0 +1,197 @@
+//! Turns drift into entries for Kustomize's `patches`.
+//!
+//! ```text
+//!   git, live, drift ─> wanted: git's tree with the drift in it ─> patch: what Kustomize needs to get there
+//! ```
+
+mod lists;
+mod patch;
+mod wanted;
+
+use serde::Serialize;
+
+use crate::compare::{Compare, Next};
+use crate::config::{Bearer, Config};
+use crate::declared::Declaration;
+use crate::json::{Json, Object, Path};
+use crate::kubernetes::{ObjectRef, join_api_version};
+use crate::verdict::pause::{self, Pause};
+use crate::verdict::scan::Scanned;
+use patch::Patcher;
+use wanted::{Found, Role, Wanted};
+
+#[derive(Debug, Default)]
+pub struct Adoption {
+    pub entries: Vec<Entry>,
+    pub left_out: Vec<LeftOut>,
+}
+
+#[derive(Debug, Serialize)]
+pub struct Entry {
+    target: Json<'static>,
+    patch: String,
+}
+
+#[derive(Debug)]
+pub struct LeftOut {
+    pub path: String,
+    pub why: Why,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Why {
+    Pause,
+    Bookkeeping,
+    Secret,
+    NotKnown,
+    TooMany,
+}
+
+impl Why {
+    /// Whether git goes on lacking something that it should have.
+    pub fn is_refusal(self) -> bool {
+        !matches!(self, Self::Pause | Self::Bookkeeping)
+    }
+
+    pub fn explanation(self) -> &'static str {
+        match self {
+            Self::Pause => "it pauses the applier",
+            Self::Bookkeeping => "it is the applier's bookkeeping",
+            Self::Secret => "a Secret's values are never printed; change them where you keep your secrets",
+            Self::NotKnown => "the patch would overwrite a placeholder or an encrypted value; edit it in git",
+            Self::TooMany => {
+                "more fields have drifted than the limit of 200; adopt again once these are applied"
+            }
+        }
+    }
+}
+
+/// The object that patches are for.
+#[derive(Clone, Copy)]
+pub struct Subject<'a> {
+    pub object: ObjectRef<'a>,
+    /// Kustomize sets a kustomization's namespace after its patches, so a target names one only if it must.
+    pub has_namesake: bool,
+}
+
+impl Adoption {
+    /// `scanned` is the scan of `live` against `declaration`.
+    pub fn of_drift(
+        subject: Subject<'_>,
+        declaration: &Declaration<'_>,
+        live: &Object<'_>,
+        scanned: &Scanned,
+        config: &Config,
+    ) -> Self {
+        let (git, knowledge) = (declaration.tree(), declaration.knowledge(live.api().1));
+        let (pauses, mut adoption) = (pause_paths(subject.object, live, config), Self::default());
+        let (mut unmatched, mut found): (Vec<_>, _) =
+            (scanned.drift.iter().map(|it| &it.finding).collect(), Vec::new());
+        Compare { explain: true, ..Compare::new(knowledge, &git, &live.tree) }.run(
+            &mut |path, difference| {
+                let text = path.to_string();
+                let drifted =
+                    unmatched.iter().position(|it| it.path == text && it.change == difference.change);
+                let role = match drifted {
+                    _ if difference.set_aside.is_some() => Role::Spelling,
+                    None => Role::Kept,
+                    Some(position) => {
+                        unmatched.remove(position);
+                        let why = if pauses.contains(&text) {
+                            Some(Why::Pause)
+                        } else {
+                            objection(declaration, path)
+                        };
+                        adoption.left_out.extend(why.map(|why| LeftOut { path: text, why }));
+                        if why.is_some() { Role::Kept } else { Role::Adopted }
+                    }
+                };
+                found.push(Found { path: path.clone(), difference: *difference, role });
+                Next::Continue
+            },
+        );
+        // What no tree shows is about the record itself.
+        adoption
+            .left_out
+            .extend(unmatched.iter().map(|it| LeftOut { path: it.path.clone(), why: Why::Bookkeeping }));
+        if scanned.total > scanned.drift.len() {
+            adoption.left_out.push(LeftOut { path: "the rest".into(), why: Why::TooMany });
+        }
+
+        let wanted = Wanted::new(knowledge, &live.tree).tree(&git, &found);
+        let patch = Patcher::run(subject.object, !declaration.erodes(), &git, &wanted);
+        adoption
+            .left_out
+            .extend(patch.not_known.into_iter().map(|path| LeftOut { path, why: Why::NotKnown }));
+        let merge = patch.merge.map(|body| subject.with_header(&body));
+        let operations = Some(Json::List(patch.operations)).filter(|list| !list.is_zero());
+        adoption.entries = merge.iter().chain(&operations).map(|patch| subject.entry(patch)).collect();
+        adoption
+    }
+
+    pub fn of_deletion(subject: Subject<'_>) -> Self {
+        let patch = subject.with_header(&Json::Map(vec![("$patch".into(), "delete".into())]));
+        Self { entries: vec![subject.entry(&patch)], left_out: Vec::new() }
+    }
+}
+
+fn objection(declaration: &Declaration<'_>, path: &Path<'_>) -> Option<Why> {
+    let is_mark = |mark: &&str| ["labels", "annotations"].iter().any(|map| path.is(&["metadata", map, mark]));
+    if declaration.applied().is_some_and(|applied| applied.marks.iter().any(is_mark)) {
+        return Some(Why::Bookkeeping);
+    }
+    (declaration.object.is_secret() && !path.is_public_in_secret()).then_some(Why::Secret)
+}
+
+/// In git, these would keep the applier from ever applying the fix.
+fn pause_paths(object: ObjectRef<'_>, live: &Object<'_>, config: &Config) -> Vec<String> {
+    let ours = Pause::recorded_on(live).and_then(|pause| pause.in_force(live, config));
+    let own = pause::switches(config, object.group, object.kind)
+        .filter(|switch| switch.of == Bearer::Object && switch.is_set_in(&live.tree));
+    own.chain(ours).flat_map(|switch| switch.paths()).collect()
+}
+
+/// These maps are only ever written out, so their keys are in the order for reading.
+impl<'a> Subject<'a> {
+    fn with_header(self, body: &Json<'a>) -> Json<'a> {
+        let ObjectRef { group, version, kind, name, .. } = self.object;
+        let (metadata, rest): (Vec<_>, Vec<_>) =
+            body.members().iter().cloned().partition(|(key, _)| key == "metadata");
+        let metadata = metadata.iter().flat_map(|(_, metadata)| metadata.members()).cloned();
+        let header = [
+            ("apiVersion".into(), Json::Text(join_api_version(group, version).into())),
+            ("kind".into(), kind.into()),
+            (
+                "metadata".into(),
+                Json::Map([("name".into(), name.into())].into_iter().chain(metadata).collect()),
+            ),
+        ];
+        Json::Map(header.into_iter().chain(rest).collect())
+    }
+
+    fn entry(self, patch: &Json<'_>) -> Entry {
+        let ObjectRef { group, kind, namespace, name, .. } = self.object;
+        let namespace = if self.has_namesake { namespace } else { "" };
+        // Kustomize takes each as a regular expression.
+        let literal = |text: &str| text.split('-').map(regex_lite::escape).collect::<Vec<_>>().join("-");
+        let target = [
+            ("group", group.into()),
+            ("kind", kind.into()),
+            ("namespace", literal(namespace)),
+            ("name", literal(name)),
+        ];
+        let target = target.into_iter().filter(|(_, value): &(_, String)| !value.is_empty());
+        Entry {
+            target: Json::Map(target.map(|(key, value)| (key.into(), Json::Text(value.into()))).collect()),
+            patch: spell(patch),
+        }
+    }
+}
+
+fn spell(patch: &Json<'_>) -> String {
+    let last = std::iter::successors(Some(patch), |node| node.children().last()).last();
+    // Kustomize trims a patch, and with it the last line break of a block of text.
+    let guard =
+        if last.and_then(Json::text).is_some_and(|text| text.ends_with('\n')) { "# end\n" } else { "" };
+    serde_saphyr::to_string(patch).map_or_else(|_| patch.to_string(), |yaml| yaml + guard)
+}

@@ -1,0 +1,62 @@
+use anyhow::ensure;
+use serde_json::json;
+
+use super::Session;
+use super::pausing::{Released, release};
+use crate::cli::{Exit, print, remark};
+use crate::declared::annotation::Annotation;
+use crate::json::Object;
+use crate::kubernetes::ObjectName;
+use crate::scan::PauseSearch;
+use crate::text::count;
+use crate::verdict::break_glass::{REASON, UNTIL};
+use crate::verdict::pause::Pause;
+
+pub async fn run(session: &Session, object: &ObjectName) -> anyhow::Result<Exit> {
+    let text = session.read(object).await?;
+    let live = text.as_deref().and_then(|text| Object::parse(text).ok());
+    // By the owners' own records, since the object may have been deleted while it was open.
+    let (paused, warnings) =
+        PauseSearch::new(&session.config, Some(&session.catalog)).run(&session.api).await;
+    let holds = |pause: &Pause| pause.holders.iter().any(|holder| holder.is(object));
+    let mut bearers: Vec<_> = paused.iter().filter(|it| holds(&it.pause)).map(|it| &it.bearer).collect();
+    if live.as_ref().and_then(Pause::recorded_on).is_some_and(|pause| holds(&pause))
+        && !bearers.contains(&object)
+    {
+        bearers.push(object);
+    }
+    ensure!(live.is_some() || !bearers.is_empty(), "there is no {object}");
+
+    let is_open = live.is_some_and(|live| [REASON, UNTIL].iter().any(|key| live.annotation(key).is_some()));
+    let patch = json!({"metadata": {"annotations": {REASON: null, UNTIL: null}}});
+    if is_open {
+        session.patch("close", object, &patch, true).await?;
+    }
+    for bearer in bearers {
+        print(&match release(session, bearer, object).await? {
+            Released::Resumed => format!("{bearer} is no longer paused.\n"),
+            Released::LeftAlone => {
+                format!("{bearer} was paused or resumed by hand since, and stays as it is.\n")
+            }
+            Released::StillHeldBy(holders) => {
+                let others: Vec<_> = holders.iter().map(|holder| holder.object().to_string()).collect();
+                format!("{bearer} stays paused for {}.\n", others.join(", "))
+            }
+        })?;
+    }
+    warnings.iter().for_each(|warning| remark(format_args!("warning: {warning}")));
+    if !is_open {
+        print(&format!("{object} is not open.\n"))?;
+        return Ok(Exit::Clean);
+    }
+    let closed = session.patch("close", object, &patch, false).await?;
+    print(&format!("{object} is closed.\n"))?;
+    let drifted = Object::parse(&closed).map_or(0, |closed| Annotation::of(&closed).fields.len());
+    if drifted > 0 {
+        let (fields, arguments) = (count(drifted, "field"), object.arguments());
+        print(&format!(
+            "It has {fields} edited by hand and not yet applied from git: driftgate diff {arguments}\n"
+        ))?;
+    }
+    Ok(Exit::Clean)
+}

@@ -1,0 +1,61 @@
+use std::time::Duration;
+
+use anyhow::Context;
+use jiff::Timestamp;
+use serde_json::json;
+
+use super::outlook::Keeper;
+use super::{Session, pausing};
+use crate::cli::{Exit, complain, print};
+use crate::json::Object;
+use crate::kubernetes::ObjectName;
+use crate::text::age;
+use crate::verdict::break_glass::{REASON, UNTIL};
+use crate::verdict::pause::Holder;
+
+pub struct Opening {
+    pub reason: String,
+    pub length: Duration,
+    pub pauses: bool,
+}
+
+pub async fn run(session: &Session, object: &ObjectName, opening: &Opening) -> anyhow::Result<Exit> {
+    let text = session.read(object).await?.with_context(|| format!("there is no {object}"))?;
+    let live = Object::parse(&text).ok().with_context(|| format!("{object} is too large or too deep"))?;
+    let keeper = Keeper::of(session, object, &live).await;
+
+    // Rounded down, so that the cap itself can be asked for, but never into the past.
+    let until =
+        Timestamp::from_second(Timestamp::now().as_second())? + opening.length.max(Duration::from_secs(2));
+    let patch = json!({"metadata": {"annotations": {REASON: opening.reason, UNTIL: until}}});
+    let mut held = None;
+    if opening.pauses {
+        session.patch("open", object, &patch, true).await?;
+        let keeper = keeper.as_ref().with_context(|| {
+            format!("cannot pause: nothing shows that Argo CD or Flux applied {object}; leave out --pause")
+        })?;
+        held = Some(pausing::hold(session, keeper, &Holder::new(object, until)).await?);
+    }
+    if let Err(error) = session.patch("open", object, &patch, false).await {
+        if let Some(bearer) = held.as_ref().and_then(|held| held.newly_on.as_ref()) {
+            pausing::release(session, bearer, object).await.err().into_iter().for_each(complain);
+        }
+        return Err(error);
+    }
+
+    let outlook = match (held, &keeper) {
+        (Some(held), _) => held.outlook,
+        (None, Some(keeper)) => keeper.outlook(),
+        (None, None) => {
+            "Nothing shows that Argo CD or Flux applied it. Whatever does may revert an edit.".into()
+        }
+    };
+    let arguments = object.arguments();
+    print(&format!(
+        "{object} is open until {until}, for {}.\n{outlook}\n\
+         To get an edit into git: driftgate adopt {arguments}\n\
+         To close it:             driftgate break-glass {arguments} --close\n",
+        age(opening.length)
+    ))?;
+    Ok(Exit::Clean)
+}

@@ -1,0 +1,68 @@
+//! What `diff`'s argument stands for: one object, or the objects of one owner.
+
+use super::target::Target;
+use crate::cluster::Api;
+use crate::config::Config;
+use crate::kubernetes::ObjectName;
+use crate::scan::ScanResult;
+
+pub enum Narrowing {
+    Nothing,
+    Object(ObjectName),
+    /// With its objects. In any namespace, if it has none.
+    Owner(ObjectName),
+    /// An object or an owner in a file.
+    InFile(Target),
+}
+
+impl Narrowing {
+    pub async fn in_cluster(target: Option<Target>, api: &Api, config: &Config) -> anyhow::Result<Self> {
+        let Some(target) = target else { return Ok(Self::Nothing) };
+        let object = target.resolve(api).await?;
+        let mut owners = config.appliers.iter().filter_map(|applier| applier.owner.as_ref());
+        Ok(match owners.any(|it| it.group == object.group && it.kind == object.kind) {
+            true => Self::Owner(ObjectName { namespace: target.namespace, ..object }),
+            false => Self::Object(object),
+        })
+    }
+
+    pub fn includes(&self, result: &ScanResult, config: &Config) -> bool {
+        let mut candidates = [Some(result.object.clone()), owner_of(result, config)].into_iter().flatten();
+        match self {
+            Self::Nothing | Self::Object(_) => true,
+            Self::InFile(target) => candidates.any(|it| target.matches(&it)),
+            Self::Owner(owner) => candidates.any(|it| {
+                (&it.group, &it.kind, &it.name) == (&owner.group, &owner.kind, &owner.name)
+                    && (owner.namespace.is_none()
+                        || it.namespace.is_none()
+                        || owner.namespace == it.namespace)
+            }),
+        }
+    }
+
+    /// What to say if it includes nothing.
+    pub fn unmatched(&self) -> Option<String> {
+        match self {
+            Self::Nothing | Self::Object(_) => None,
+            Self::Owner(owner) => Some(format!("no object belongs to {owner}")),
+            Self::InFile(target) => Some(format!("the file has no {target} that git declares")),
+        }
+    }
+}
+
+/// The marks of Argo CD do not always give the owner's namespace.
+fn owner_of(result: &ScanResult, config: &Config) -> Option<ObjectName> {
+    result.provenance.applied.as_ref()?;
+    let (kind, rest) = result.provenance.source.split_once('/')?;
+    let (namespace, name) =
+        rest.split_once('/').map_or((None, rest), |(namespace, name)| (Some(namespace), name));
+    let facts =
+        config.appliers.iter().filter_map(|applier| applier.owner.as_ref()).find(|it| it.kind == kind)?;
+    Some(ObjectName {
+        group: facts.group.clone(),
+        version: String::new(),
+        kind: kind.into(),
+        namespace: namespace.map(Into::into),
+        name: name.into(),
+    })
+}

@@ -1,0 +1,158 @@
+//! One row of the table of appliers: how a tool writes, and where its owners keep each fact.
+
+use std::collections::BTreeMap;
+use std::fmt;
+use std::sync::LazyLock;
+
+use serde::Deserialize;
+use serde::de::value::MapAccessDeserializer;
+use serde::de::{Deserializer, Error, MapAccess, Visitor};
+
+use super::{Config, Switch, or_empty};
+use crate::text::Pattern;
+
+const BUILT_IN: &str = include_str!("appliers.yaml");
+const BUILT_IN_NAMES: &[&str] = &["argocd", "flux"];
+
+#[derive(Debug, Clone, Deserialize)]
+#[serde(deny_unknown_fields, rename_all = "camelCase")]
+pub struct Applier {
+    pub name: String,
+    /// The field managers that it writes as.
+    pub managers: Vec<String>,
+    #[serde(default, deserialize_with = "or_empty")]
+    pub users: Vec<Pattern>,
+    #[serde(default, deserialize_with = "or_empty")]
+    pub groups: Vec<Pattern>,
+    /// Whether it may apply client-side. Otherwise last-applied is only an annotation in a manifest.
+    #[serde(default = "yes")]
+    pub last_applied: bool,
+    /// Labels or annotations that name the owner. The first that is there counts.
+    #[serde(default, deserialize_with = "or_empty")]
+    pub name_marks: Vec<String>,
+    pub namespace_mark: Option<String>,
+    #[serde(default, deserialize_with = "or_empty")]
+    pub other_marks: Vec<String>,
+    /// Labels and annotations that it obeys on a live object.
+    #[serde(default, deserialize_with = "or_empty")]
+    pub steering: Vec<String>,
+    /// Labels and annotations with which git tells it not to keep an object as declared. `*` is any value.
+    #[serde(default, deserialize_with = "or_empty")]
+    pub opt_outs: BTreeMap<String, String>,
+    /// Kinds that it makes for itself, and marks like those from git.
+    #[serde(default, deserialize_with = "or_empty")]
+    pub own_kinds: Vec<String>,
+    /// The ways to stop it from reverting an edit. `break-glass --pause` takes the first that it can set.
+    #[serde(default, deserialize_with = "or_empty")]
+    pub pauses: Vec<Switch>,
+    /// It reverts an edit unprompted if all of these are set. Absent where that is not known.
+    pub reverts_if: Option<Vec<Switch>>,
+    pub owner: Option<OwnerKind>,
+}
+
+/// Each fact is at a dotted path. Of a list of paths, the first that leads to something counts.
+#[derive(Debug, Clone, Default, PartialEq, Deserialize)]
+#[serde(deny_unknown_fields, rename_all = "camelCase")]
+pub struct OwnerKind {
+    pub group: String,
+    pub kind: String,
+    #[serde(default)]
+    pub repository: Vec<String>,
+    /// Instead of `repository`: a reference to an object of one of `source_kinds`, which has the URL.
+    #[serde(default)]
+    pub source_ref: Vec<String>,
+    /// By group.
+    #[serde(default)]
+    pub source_kinds: BTreeMap<String, Vec<String>>,
+    #[serde(default)]
+    pub path: Vec<String>,
+    #[serde(default)]
+    pub revision: Vec<String>,
+    pub inventory: Option<String>,
+    pub rules: Option<String>,
+    pub service_account: Option<String>,
+    /// An owner with one of these deploys to another cluster, unless the value starts as given.
+    #[serde(default)]
+    pub remote_unless: BTreeMap<String, Option<String>>,
+    pub settings: Option<Settings>,
+    /// Where it takes entries like those of Kustomize's `patches`.
+    pub patches: Option<String>,
+    /// It applies no commit that the cluster already matches, so its record stays behind until it is asked to.
+    #[serde(default)]
+    pub skips_matching: bool,
+}
+
+/// A ConfigMap with rules for all owners.
+#[derive(Debug, Clone, PartialEq, Deserialize)]
+#[serde(deny_unknown_fields, rename_all = "camelCase")]
+pub struct Settings {
+    pub config_map: String,
+    /// Where an owner names the ConfigMap's namespace, if that is not its own.
+    pub namespace: String,
+    /// The ConfigMap's key that names one more mark.
+    pub mark_key: String,
+}
+
+fn yes() -> bool {
+    true
+}
+
+impl Applier {
+    pub fn writes_as(&self, manager: &str) -> bool {
+        self.managers.iter().any(|known| known == manager)
+    }
+
+    pub fn marks(&self) -> impl Iterator<Item = &String> {
+        self.name_marks.iter().chain(&self.namespace_mark).chain(&self.other_marks)
+    }
+}
+
+impl Config {
+    /// Those that are followed, then the other built-in ones, which may be what applies a listed source.
+    pub fn known_appliers(&self) -> impl Iterator<Item = &Applier> {
+        static ROWS: LazyLock<Vec<Applier>> =
+            LazyLock::new(|| serde_saphyr::from_str(BUILT_IN).unwrap_or_default());
+        let others = ROWS.iter().filter(|row| self.appliers.iter().all(|it| it.name != row.name));
+        self.appliers.iter().chain(others)
+    }
+}
+
+/// An entry of `appliers`, as the rows that it stands for.
+pub struct Written(pub Vec<Applier>);
+
+impl<'de> Deserialize<'de> for Written {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        deserializer.deserialize_any(NameOrRow)
+    }
+}
+
+struct NameOrRow;
+
+impl<'de> Visitor<'de> for NameOrRow {
+    type Value = Written;
+
+    fn expecting(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.write_str("argocd, flux, or a map with `name` and `managers`")
+    }
+
+    fn visit_str<E: Error>(self, name: &str) -> Result<Written, E> {
+        let mut rows: Vec<Applier> = serde_saphyr::from_str(BUILT_IN).map_err(E::custom)?;
+        rows.retain(|row| row.name == name);
+        if rows.is_empty() { Err(E::unknown_variant(name, BUILT_IN_NAMES)) } else { Ok(Written(rows)) }
+    }
+
+    fn visit_map<A: MapAccess<'de>>(self, access: A) -> Result<Written, A::Error> {
+        let row = Applier::deserialize(MapAccessDeserializer::new(access))?;
+        let is_name = |text: &String| (1..=128).contains(&text.len()) && !text.contains(char::is_control);
+        match &row.managers {
+            _ if !is_name(&row.name) => Err(Error::custom("`name` must be 1 to 128 characters on one line")),
+            managers if managers.is_empty() || !managers.iter().all(is_name) => {
+                Err(Error::custom("`managers` must list the field managers that it writes as"))
+            }
+            _ if row.pauses.iter().any(|switch| !(2..=16).contains(&switch.at.len())) => {
+                Err(Error::custom("`at` must list 2 to 16 keys, such as [spec, suspend]"))
+            }
+            _ => Ok(Written(vec![row])),
+        }
+    }
+}

@@ -1,0 +1,136 @@
+# The appliers that `appliers` can name. A site's own row has the same keys: docs/appliers.md explains them.
+
+- name: argocd
+  # The second is what Replace writes as, and the first half of an apply of RBAC objects.
+  managers: [argocd-controller, argocd-application-controller]
+  nameMarks: [argocd.argoproj.io/tracking-id, argocd.argoproj.io/instance, app.kubernetes.io/instance]
+  otherMarks: [argocd.argoproj.io/installation-id]
+  steering:
+    - argocd.argoproj.io/hook
+    - argocd.argoproj.io/sync-options
+    - argocd.argoproj.io/compare-options
+    - argocd.argoproj.io/skip-reconcile
+    - helm.sh/hook
+    - helm.sh/resource-policy
+  optOuts: {argocd.argoproj.io/hook: "*", helm.sh/hook: "*"}
+  pauses:
+    # Older versions lack the first.
+    - {at: [spec, syncPolicy, automated, enabled], value: false}
+    - {at: [metadata, annotations, argocd.argoproj.io/skip-reconcile], value: "true"}
+    - {at: [spec, syncPolicy, automated]}
+  revertsIf: [{at: [spec, syncPolicy, automated, selfHeal], value: true}]
+  owner:
+    group: argoproj.io
+    kind: Application
+    # `status.sync` is only what was compared.
+    repository:
+      - status.operationState.syncResult.sources.*.repoURL
+      - status.operationState.syncResult.source.repoURL
+      - spec.sources.*.repoURL
+      - spec.source.repoURL
+    path:
+      - status.operationState.syncResult.sources.*.path|chart
+      - status.operationState.syncResult.source.path|chart
+      - spec.sources.*.path|chart
+      - spec.source.path|chart
+    revision:
+      - status.operationState.syncResult.revisions.*
+      - status.operationState.syncResult.revision
+      - status.history.last.revisions.*
+      - status.history.last.revision
+    inventory: status.resources
+    rules: spec.ignoreDifferences
+    patches: spec.source.kustomize.patches
+    skipsMatching: true
+    remoteUnless:
+      spec.destination.server: https://kubernetes.default.svc
+      spec.destination.name: in-cluster
+    settings: {configMap: argocd-cm, namespace: status.controllerNamespace, markKey: application.instanceLabelKey}
+
+- name: flux
+  managers: [kustomize-controller]
+  lastApplied: false
+  nameMarks: [kustomize.toolkit.fluxcd.io/name]
+  namespaceMark: kustomize.toolkit.fluxcd.io/namespace
+  steering:
+    - kustomize.toolkit.fluxcd.io/reconcile
+    - kustomize.toolkit.fluxcd.io/ssa
+    - kustomize.toolkit.fluxcd.io/prune
+    - kustomize.toolkit.fluxcd.io/force
+  optOuts: {kustomize.toolkit.fluxcd.io/ssa: IfNotPresent}
+  pauses:
+    - {of: object, at: [metadata, annotations, kustomize.toolkit.fluxcd.io/reconcile], value: disabled}
+    - {of: object, at: [metadata, annotations, kustomize.toolkit.fluxcd.io/ssa], value: Ignore}
+    # `flux suspend` takes sources, alerts and image automation too.
+    - {at: [spec, suspend], value: true, groups: ["*.toolkit.fluxcd.io"]}
+  revertsIf: []
+  owner:
+    group: kustomize.toolkit.fluxcd.io
+    kind: Kustomization
+    sourceRef: [spec.sourceRef]
+    sourceKinds: &sources {source.toolkit.fluxcd.io: [GitRepository, OCIRepository, HelmRepository, Bucket]}
+    path: [spec.path]
+    revision: [status.lastAppliedRevision]
+    inventory: status.inventory.entries
+    rules: spec.ignore
+    patches: spec.patches
+    serviceAccount: spec.serviceAccountName
+    remoteUnless: {spec.kubeConfig: null}
+
+- name: flux
+  managers: [helm-controller]
+  lastApplied: false
+  nameMarks: [helm.toolkit.fluxcd.io/name]
+  namespaceMark: helm.toolkit.fluxcd.io/namespace
+  otherMarks: [meta.helm.sh/release-name, meta.helm.sh/release-namespace]
+  steering: [helm.toolkit.fluxcd.io/driftDetection, helm.sh/resource-policy]
+  optOuts: {helm.sh/hook: "*", helm.toolkit.fluxcd.io/driftDetection: disabled}
+  ownKinds: [HelmChart]
+  pauses:
+    - {at: [spec, suspend], value: true}
+    # An upgrade does not heed this one.
+    - {of: object, at: [metadata, annotations, helm.toolkit.fluxcd.io/driftDetection], value: disabled}
+  revertsIf: [{at: [spec, driftDetection, mode], value: enabled}]
+  owner:
+    group: helm.toolkit.fluxcd.io
+    kind: HelmRelease
+    sourceRef: [spec.chart.spec.sourceRef, spec.chartRef]
+    sourceKinds: *sources
+    path: [spec.chart.spec.chart]
+    revision: [status.history.0.chartVersion]
+    inventory: status.inventory.entries
+    rules: spec.driftDetection.ignore
+    patches: spec.postRenderers[].kustomize.patches
+    serviceAccount: spec.serviceAccountName
+    remoteUnless: {spec.kubeConfig: null}
+
+- name: flux
+  managers: [flux-operator]
+  users: ["system:serviceaccount:flux-system:flux-operator"]
+  lastApplied: false
+  nameMarks: [resourceset.fluxcd.controlplane.io/name]
+  namespaceMark: resourceset.fluxcd.controlplane.io/namespace
+  steering: &operator [fluxcd.controlplane.io/reconcile, fluxcd.controlplane.io/prune, fluxcd.controlplane.io/force]
+  pauses: &disabled [{at: [metadata, annotations, fluxcd.controlplane.io/reconcile], value: disabled}]
+  revertsIf: []
+  owner:
+    group: fluxcd.controlplane.io
+    kind: ResourceSet
+    revision: [status.lastAppliedRevision]
+    inventory: status.inventory.entries
+    serviceAccount: spec.serviceAccountName
+
+- name: flux
+  managers: [flux-operator]
+  lastApplied: false
+  nameMarks: [fluxcd.controlplane.io/name]
+  namespaceMark: fluxcd.controlplane.io/namespace
+  steering: *operator
+  pauses: *disabled
+  revertsIf: []
+  owner:
+    group: fluxcd.controlplane.io
+    kind: FluxInstance
+    patches: spec.kustomize.patches
+    revision: [status.lastAppliedRevision]
+    inventory: status.inventory.entries

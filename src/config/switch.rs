@@ -1,0 +1,74 @@
+//! A field or annotation that tells an applier how to behave, such as `spec.suspend: true`.
+
+use serde::Deserialize;
+use serde_json::Value;
+
+use super::or_empty;
+use crate::json::{Json, Path, Step};
+use crate::text::Pattern;
+
+#[derive(Debug, Clone, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Switch {
+    #[serde(default)]
+    pub of: Bearer,
+    /// The keys that lead to it.
+    pub at: Vec<String>,
+    /// Without one, it is set while the field is absent.
+    pub value: Option<Value>,
+    /// API groups in which every kind has it too.
+    #[serde(default, deserialize_with = "or_empty")]
+    pub groups: Vec<Pattern>,
+}
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Bearer {
+    #[default]
+    Owner,
+    /// Any object that the applier has applied.
+    Object,
+}
+
+impl Switch {
+    pub fn keys(&self) -> Vec<&str> {
+        self.at.iter().map(String::as_str).collect()
+    }
+
+    /// Flux reads an object's switches from its labels as well.
+    fn places(&self) -> impl Iterator<Item = impl Iterator<Item = &str>> {
+        let has_label = self.of == Bearer::Object
+            && matches!(&self.at[..], [one, two, _] if one == "metadata" && two == "annotations");
+        let keys = move |is_label: bool| {
+            self.at
+                .iter()
+                .enumerate()
+                .map(move |(depth, key)| if is_label && depth == 1 { "labels" } else { key })
+        };
+        [false].into_iter().chain(has_label.then_some(true)).map(keys)
+    }
+
+    /// Where it may be, as findings spell it.
+    pub fn paths(&self) -> impl Iterator<Item = String> {
+        self.places().map(|keys| Path(keys.map(Step::Key).collect()).to_string())
+    }
+
+    pub fn is_set_in(&self, tree: &Json<'_>) -> bool {
+        let found = self.places().filter_map(|mut keys| keys.try_fold(tree, Json::get));
+        let mut found = found.filter(|value| **value != Json::Null);
+        let Some(wanted) = &self.value else { return found.next().is_none() };
+        let wanted = || wanted.as_str().map_or_else(|| wanted.to_string(), Into::into);
+        found.filter_map(Json::spelling).any(|value| value.eq_ignore_ascii_case(&wanted()))
+    }
+}
+
+/// `spec.suspend: true`
+impl std::fmt::Display for Switch {
+    fn fmt(&self, out: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        let path = self.paths().next().unwrap_or_default();
+        match &self.value {
+            Some(value) => write!(out, "{path}: {value}"),
+            None => write!(out, "no {path}"),
+        }
+    }
+}

@@ -1,0 +1,252 @@
+//! Scans the cluster now and then, and keeps the gauges of current drift.
+
+use std::collections::{BTreeMap, HashMap, HashSet};
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use tracing::{Instrument, info, info_span, warn};
+
+use super::CatalogController;
+use super::report_contents::Findings;
+use super::reports::Reports;
+use crate::cluster::{Api, Event, Events, Lease, OwnerCache, Regarding};
+use crate::declared::Snapshot;
+use crate::kubernetes::{ObjectName, join_api_version};
+use crate::scan::{self, Coverage, OverduePause, PauseSearch, ScanResult, Scope, SyncStatus};
+use crate::sync::Store;
+use crate::telemetry::{MAX_SERIES, Metrics, OTHER, Outage};
+
+pub struct BackgroundScan {
+    pub api: Api,
+    pub catalog: CatalogController,
+    pub store: Arc<Store>,
+    pub owners: Arc<OwnerCache>,
+    pub metrics: Arc<Metrics>,
+    pub events: Events,
+    pub report_name: String,
+}
+
+/// What one scan found that is not in sync.
+#[derive(Default)]
+struct Tally {
+    /// By source, kind, namespace and state.
+    counts: BTreeMap<[String; 4], i64>,
+    drifting: HashSet<Regarding>,
+    /// Since when objects of an inventory have been missing. It may list them before they are applied.
+    missing_since: HashMap<ObjectName, Instant>,
+    coverage: Coverage,
+    warnings: Vec<String>,
+    overdue_pauses: Vec<OverduePause>,
+    /// Absent unless reports are kept.
+    findings: Option<Findings>,
+}
+
+/// Takes the gauges away when this replica stops scanning, however that comes about.
+struct Leading<'m>(&'m Metrics);
+
+impl Drop for Leading<'_> {
+    fn drop(&mut self) {
+        self.0.scan_leader.set(0);
+        self.0.scan_objects.reset();
+        self.0.scan_completed.reset();
+        self.0.appliers.guarded.reset();
+        self.0.appliers.unguarded.reset();
+        self.0.incidents.overdue_pauses.reset();
+        self.0.incidents.reports_up.reset();
+    }
+}
+
+impl BackgroundScan {
+    /// Without a Lease, this process takes itself to be the only one.
+    pub async fn run(self, lease: Option<Lease>) {
+        loop {
+            while !self.can_scan() {
+                tokio::time::sleep(Duration::from_millis(250)).await;
+            }
+            match &lease {
+                None => self.lead().await,
+                Some(lease) => {
+                    lease.acquire().await;
+                    tokio::select! {
+                        () = lease.hold() => {}
+                        () = self.lead() => {}
+                    }
+                }
+            }
+        }
+    }
+
+    fn can_scan(&self) -> bool {
+        self.store.is_ready() && self.owners.is_ready() && self.store.load().snapshot.config.scan.enabled
+    }
+
+    async fn lead(&self) {
+        let _leading = Leading(&self.metrics);
+        self.metrics.scan_leader.set(1);
+        let (mut last, mut outage) = (Tally::default(), Outage::of("the scan"));
+        let (mut reporting, mut has_reported) = (Outage::of("keeping policy reports"), false);
+        while self.can_scan() {
+            // A scan must not run ahead of the schemas, nor call a kind missing on old news.
+            let state = self.store.load();
+            if let Some(catalog) = outage.note(self.catalog.read(&state.snapshot).await) {
+                let snapshot = state.snapshot.with_catalog(catalog);
+                last = self.scan(&snapshot, &last).instrument(info_span!("scan")).await;
+                // Once more after they are switched off, to take them away.
+                if std::mem::replace(&mut has_reported, last.findings.is_some()) || has_reported {
+                    self.report(&snapshot, last.findings.take(), &mut reporting).await;
+                }
+            }
+            drop(state);
+            self.pause().await;
+        }
+    }
+
+    /// Waits out the interval, which a new config may change meanwhile.
+    async fn pause(&self) {
+        let began = Instant::now();
+        let interval = || self.store.load().snapshot.config.scan.interval.0;
+        while let Some(left) = interval().checked_sub(began.elapsed()).filter(|_| self.can_scan()) {
+            tokio::time::sleep(left.min(Duration::from_secs(1))).await;
+        }
+    }
+
+    async fn scan(&self, snapshot: &Snapshot, last: &Tally) -> Tally {
+        let (mut tally, mut objects, began) = (Tally::default(), 0, Instant::now());
+        tally.findings = snapshot.config.scan.reports.then(Findings::default);
+        let mut pauses = PauseSearch::of(snapshot);
+        let mut warnings =
+            scan::cluster(&self.api, snapshot, &self.owners.load(), &Scope::default(), &mut |result| {
+                objects += 1;
+                pauses.note(&result);
+                self.note(&result, snapshot.config.scan.grace.0, last, &mut tally);
+            })
+            .await;
+        let (paused, unlisted) = pauses.run(&self.api).await;
+        tally.overdue_pauses = pauses.overdue(&self.api, &paused).await;
+        self.announce_pauses(&tally.overdue_pauses, &last.overdue_pauses);
+        warnings.extend(unlisted);
+
+        warnings
+            .iter()
+            .filter(|it| !last.warnings.contains(it))
+            .for_each(|warning| warn!(warning, "the scan is not whole"));
+        tally.warnings = warnings;
+        self.export_coverage(snapshot, &tally.coverage);
+        let gauges = &self.metrics.scan_objects;
+        tally.counts.iter().for_each(|(labels, count)| gauges.with_label_values(labels).set(*count));
+        for labels in last.counts.keys().filter(|labels| !tally.counts.contains_key(*labels)) {
+            let _ = gauges.remove_label_values(labels);
+        }
+        self.metrics
+            .scan_completed
+            .with_label_values(Metrics::NO_LABELS)
+            .set(jiff::Timestamp::now().as_second());
+        info!(objects, drifting = tally.drifting.len(), seconds = began.elapsed().as_secs_f32(), "scanned");
+        tally
+    }
+
+    async fn report(&self, snapshot: &Snapshot, findings: Option<Findings>, outage: &mut Outage) {
+        let Some(catalog) = &snapshot.catalog else { return };
+        let (gauge, is_on) = (&self.metrics.incidents.reports_up, findings.is_some());
+        let reports = Reports { api: &self.api, catalog, metrics: &self.metrics, name: &self.report_name };
+        let is_up = outage.note(reports.publish(findings.unwrap_or_default()).await).is_some();
+        if is_on { gauge.with_label_values(Metrics::NO_LABELS).set(is_up.into()) } else { gauge.reset() }
+    }
+
+    fn announce_pauses(&self, overdue: &[OverduePause], known: &[OverduePause]) {
+        let gauge = self.metrics.incidents.overdue_pauses.with_label_values(Metrics::NO_LABELS);
+        gauge.set(overdue.len().try_into().unwrap_or(i64::MAX));
+        for pause in overdue.iter().filter(|it| !known.contains(it)) {
+            let ObjectName { group, version, kind, namespace, name } = pause.paused.clone();
+            let (api_version, namespace) =
+                (join_api_version(&group, &version), namespace.unwrap_or_default());
+            warn!(
+                kind,
+                namespace,
+                name,
+                close = pause.close.join("; "),
+                "a pause has outlived its break-glass"
+            );
+            let regarding = Regarding { api_version, kind, namespace, name, uid: pause.uid.clone() };
+            self.events.send(Event {
+                regarding,
+                reason: "PauseOverdue",
+                action: "Scan",
+                note: pause.to_string(),
+            });
+        }
+    }
+
+    fn export_coverage(&self, snapshot: &Snapshot, coverage: &Coverage) {
+        let (gauges, whole) = (&self.metrics.appliers, |count: usize| count.try_into().unwrap_or(i64::MAX));
+        [&gauges.guarded, &gauges.unguarded].iter().for_each(|gauges| gauges.reset());
+        for name in snapshot.config.appliers.iter().map(|applier| applier.name.as_str()) {
+            let share = coverage.0.get(name).cloned().unwrap_or_default();
+            gauges.guarded.with_label_values(&[name]).set(whole(share.guarded));
+            share.not_guarded.iter().for_each(|(reason, count)| {
+                gauges.unguarded.with_label_values(&[name, reason]).set(whole(*count))
+            });
+        }
+    }
+
+    fn note(&self, result: &ScanResult, grace: Duration, last: &Tally, tally: &mut Tally) {
+        for used in &result.scanned.rule_uses {
+            self.metrics.count_rule_use(&used.rule.id, &used.rule.place, used.failure);
+        }
+        tally.coverage.count(result);
+        let mut since = result.declared_since;
+        if result.status == SyncStatus::Missing && result.provenance.applied.is_some() {
+            let first_missed = last.missing_since.get(&result.object).copied().unwrap_or_else(Instant::now);
+            since = Some(*tally.missing_since.entry(result.object.clone()).or_insert(first_missed));
+        }
+        let state = match result.status {
+            SyncStatus::Unguarded(why) if why.is_orphan() => "orphaned",
+            SyncStatus::Unguarded(_) => return,
+            SyncStatus::InSync | SyncStatus::Ignored => return,
+            SyncStatus::Unreadable(_) => "unreadable",
+            _ if since.is_some_and(|at| at.elapsed() < grace) => "pending",
+            SyncStatus::Drifted => "drifted",
+            SyncStatus::Missing => "missing",
+        };
+        let (object, namespace) = (&result.object, result.object.namespace.as_deref().unwrap_or_default());
+        let labels = [&result.provenance.source, &object.kind, namespace, state].map(Into::into);
+        let has_room = tally.counts.len() < MAX_SERIES || tally.counts.contains_key(&labels);
+        *tally
+            .counts
+            .entry(if has_room { labels } else { [OTHER, OTHER, OTHER, state].map(Into::into) })
+            .or_default() += 1;
+
+        let regarding = Regarding {
+            api_version: join_api_version(&object.group, &object.version),
+            kind: object.kind.clone(),
+            namespace: namespace.into(),
+            name: object.name.clone(),
+            uid: result.uid.clone(),
+        };
+        if let (Some(findings), "drifted" | "missing") = (&mut tally.findings, state) {
+            findings.add(&regarding, state, result);
+        }
+        if matches!(state, "drifted" | "missing")
+            && tally.drifting.insert(regarding.clone())
+            && !last.drifting.contains(&regarding)
+        {
+            self.announce(result, state, regarding);
+        }
+    }
+
+    fn announce(
+        &self,
+        ScanResult { provenance, scanned, .. }: &ScanResult,
+        state: &str,
+        regarding: Regarding,
+    ) {
+        let paths: Vec<_> = scanned.drift.iter().take(10).map(|field| field.finding.path.as_str()).collect();
+        let what = if paths.is_empty() { state.into() } else { paths.join(", ") };
+        let (source, commit, file) =
+            (&provenance.source, &provenance.revision, provenance.place.as_ref().map(ToString::to_string));
+        let Regarding { kind, namespace, name, .. } = &regarding;
+        warn!(kind, namespace, name, what, source, commit, file, "drift found by scan");
+        let note = format!("Differs from git: {what} ({provenance})");
+        self.events.send(Event { regarding, reason: "DriftDetected", action: "Scan", note });
+    }
+}

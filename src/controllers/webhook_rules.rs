@@ -1,0 +1,217 @@
+//! The `rules` of our webhooks: which operations on which kinds the API server should consider sending us.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use k8s_openapi::api::admissionregistration::v1::RuleWithOperations;
+
+use crate::declared::Snapshot;
+use crate::kubernetes::{Resource, status_carries_annotations};
+
+/// The version of an entry for what appliers declare, which may be in any.
+const ANY_VERSION: &str = "*";
+
+/// The API server calls no webhook for the first group, and the cluster must never wait on us for the rest.
+const NEVER_REGISTERED: &[(&str, &str)] = &[
+    ("admissionregistration.k8s.io", "*"),
+    ("coordination.k8s.io", "Lease"),
+    ("events.k8s.io", "Event"),
+    ("", "Event"),
+];
+
+/// What one entry of a webhook configuration is for.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Purpose {
+    Writes,
+    Deletes,
+    /// Where a site allows no mutating webhook.
+    Everything,
+    /// Trusted writes to an object with a drift annotation. This entry always fails open.
+    AnnotationUpkeep,
+}
+
+/// One operation on one resource.
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
+pub struct RuleEntry {
+    pub group: String,
+    version: String,
+    resource: String,
+    operation: String,
+}
+
+impl RuleEntry {
+    fn new(group: &str, version: &str, resource: &str, operation: &str) -> Self {
+        Self {
+            group: group.into(),
+            version: version.into(),
+            resource: resource.into(),
+            operation: operation.into(),
+        }
+    }
+
+    /// `UPDATE apps/deployments`, if every such request is to be sent and not only those with a record.
+    pub fn listed_name(&self) -> Option<String> {
+        let resource = self.resource.split('/').next()?;
+        (self.version != ANY_VERSION).then(|| format!("{} {}/{resource}", self.operation, self.group))
+    }
+}
+
+/// `is_listed` is for a kind that a source declares. Without a source a create is not judged.
+fn entries_for(resource: &Resource, version: &str, purpose: Purpose, is_listed: bool) -> Vec<RuleEntry> {
+    let is_exempt = NEVER_REGISTERED
+        .iter()
+        .any(|(group, name)| *group == resource.group && ["*", &resource.kind].contains(name));
+    let (writes, deletes) =
+        (purpose != Purpose::Deletes, matches!(purpose, Purpose::Deletes | Purpose::Everything));
+    let is_scalable =
+        resource.versions.iter().any(|it| it.scalable && [ANY_VERSION, &it.name].contains(&version));
+    let has_leaky_status = status_carries_annotations(&resource.group, &resource.kind);
+    let candidates = [
+        ("", "CREATE", writes && is_listed),
+        ("", "UPDATE", writes),
+        ("", "DELETE", deletes),
+        ("/scale", "UPDATE", writes && is_scalable && purpose != Purpose::AnnotationUpkeep),
+        ("/status", "UPDATE", writes && has_leaky_status && purpose != Purpose::AnnotationUpkeep),
+    ];
+    let chosen = candidates.into_iter().filter(|(.., is_wanted)| *is_wanted && !is_exempt);
+    chosen
+        .map(|(sub, operation, _)| {
+            RuleEntry::new(&resource.group, version, &format!("{}{sub}", resource.plural), operation)
+        })
+        .collect()
+}
+
+pub fn wanted(snapshot: &Snapshot, purpose: Purpose) -> BTreeSet<RuleEntry> {
+    let mut entries = BTreeSet::new();
+    for kind in &snapshot.kinds {
+        let Some(resource) = &kind.resource else { continue };
+        // The API server converts to the version that a rule names.
+        let declared: BTreeSet<_> = kind.entries.iter().map(|entry| &*entry.object.version).collect();
+        for version in declared.into_iter().filter_map(|declared| resource.closest_version(declared)) {
+            entries.extend(entries_for(resource, &version.name, purpose, true));
+        }
+    }
+    // Each is named, as a wildcard would have the API server weigh our conditions on every Lease and Event.
+    let served = snapshot
+        .catalog
+        .iter()
+        .flat_map(|catalog| catalog.storable())
+        .filter(|_| !snapshot.config.appliers.is_empty());
+    for resource in served.filter(|it| snapshot.kind(&it.group, &it.kind).is_none()) {
+        entries.extend(entries_for(resource, ANY_VERSION, purpose, false));
+    }
+    if matches!(purpose, Purpose::Deletes | Purpose::Everything) {
+        entries.insert(RuleEntry::new("", "v1", "namespaces", "DELETE"));
+        entries.insert(RuleEntry::new("apiextensions.k8s.io", "v1", "customresourcedefinitions", "DELETE"));
+    }
+    entries
+}
+
+pub fn entries_in(rules: &[RuleWithOperations]) -> BTreeSet<RuleEntry> {
+    // We write a wildcard only for versions, so any other is somebody's edit and not worth keeping.
+    fn named(names: &Option<Vec<String>>) -> impl Iterator<Item = &String> {
+        names.iter().flatten().filter(|name| !name.contains('*'))
+    }
+    let mut entries = BTreeSet::new();
+    for rule in rules {
+        for group in named(&rule.api_groups) {
+            for version in rule.api_versions.iter().flatten() {
+                for resource in named(&rule.resources) {
+                    entries.extend(
+                        named(&rule.operations).map(|it| RuleEntry::new(group, version, resource, it)),
+                    );
+                }
+            }
+        }
+    }
+    entries
+}
+
+pub fn rules(entries: &BTreeSet<RuleEntry>) -> Vec<RuleWithOperations> {
+    let mut operations: BTreeMap<_, Vec<_>> = BTreeMap::new();
+    for entry in entries {
+        operations
+            .entry((&entry.group, &entry.version, &entry.resource))
+            .or_default()
+            .push(entry.operation.clone());
+    }
+    let mut resources: BTreeMap<_, Vec<_>> = BTreeMap::new();
+    for ((group, version, resource), operations) in operations {
+        resources.entry((group, version, operations)).or_default().push(resource.clone());
+    }
+    let rule = |((group, version, operations), resources): ((&String, &String, _), _)| RuleWithOperations {
+        api_groups: Some(vec![group.clone()]),
+        api_versions: Some(vec![version.clone()]),
+        operations: Some(operations),
+        resources: Some(resources),
+        scope: Some("*".into()),
+    };
+    resources.into_iter().map(rule).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use std::sync::Arc;
+
+    use super::*;
+    use crate::fixture::{config, snapshot};
+    use crate::kubernetes::{Catalog, Version};
+
+    const GIT: &str = "{apiVersion: apps/v1beta2, kind: Deployment, metadata: {name: a}}\n---\n\
+        {apiVersion: coordination.k8s.io/v1, kind: Lease, metadata: {name: a}}\n---\n\
+        {apiVersion: example.com/v1, kind: NotInstalled, metadata: {name: a}}";
+
+    fn registered(settings: &str, purpose: Purpose) -> BTreeSet<RuleEntry> {
+        let served =
+            [("apps", "Deployment"), ("apps", "StatefulSet"), ("coordination.k8s.io", "Lease"), ("", "Pod")]
+                .map(|(group, kind)| {
+                    let versions =
+                        vec![Version { name: "v1".into(), scalable: group == "apps", ..Version::default() }];
+                    (
+                        (group.into(), kind.into()),
+                        Arc::new(Resource { versions, ..Resource::builtin(group, kind).unwrap() }),
+                    )
+                });
+        let catalog = Catalog {
+            resources: served.into(),
+            transient: [(String::new(), "Pod".into())].into(),
+            ..Catalog::default()
+        };
+        wanted(&snapshot(&config(settings), GIT).unwrap().with_catalog(catalog), purpose)
+    }
+
+    #[test]
+    fn each_webhook_gets_the_operations_that_it_is_for() {
+        let cases = [
+            (
+                "",
+                Purpose::Writes,
+                "v1/deployments CREATE, v1/deployments UPDATE, v1/deployments/scale UPDATE, v1/deployments/status UPDATE",
+            ),
+            (
+                "",
+                Purpose::Deletes,
+                "v1/namespaces DELETE, v1/customresourcedefinitions DELETE, v1/deployments DELETE",
+            ),
+            (
+                "appliers: [flux]",
+                Purpose::Writes,
+                "*/statefulsets UPDATE, */statefulsets/scale UPDATE, */statefulsets/status UPDATE, v1/deployments CREATE, v1/deployments UPDATE, v1/deployments/scale UPDATE, v1/deployments/status UPDATE",
+            ),
+        ];
+        for (settings, purpose, expected) in cases {
+            let names: Vec<_> = registered(settings, purpose)
+                .iter()
+                .map(|it| format!("{}/{} {}", it.version, it.resource, it.operation))
+                .collect();
+            assert_eq!(names.join(", "), expected, "{purpose:?} with {settings:?}");
+        }
+    }
+
+    #[test]
+    fn rules_read_back_as_the_entries_that_they_were_made_from() {
+        let entries = registered("appliers: [flux]", Purpose::Everything);
+        assert_eq!(entries_in(&rules(&entries)), entries);
+        let widened = RuleWithOperations { resources: Some(vec!["*".into()]), ..rules(&entries).remove(0) };
+        assert_eq!(entries_in(&[widened]), BTreeSet::new());
+    }
+}

@@ -1,0 +1,92 @@
+//! Where an object is declared, in the form that is shown.
+
+use std::fmt;
+
+use serde::Serialize;
+
+use crate::text::{Place, one_line};
+
+#[derive(Debug, Clone, Default, PartialEq)]
+pub struct Provenance {
+    /// A source's name, an owner as `Kind/namespace/name`, or else an applier's name.
+    pub source: String,
+    pub revision: String,
+    /// Known only for a listed source.
+    pub place: Option<Place>,
+    pub applied: Option<AppliedFrom>,
+}
+
+/// This is also part of `diff`'s JSON.
+#[derive(Debug, Clone, Default, PartialEq, Serialize)]
+pub struct AppliedFrom {
+    pub applier: String,
+    /// `Kustomization flux-system/shop`
+    pub owner: Option<String>,
+    /// An Application may have several.
+    pub locations: Vec<Location>,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize)]
+pub struct Location {
+    /// Never with credentials.
+    pub repository: Option<String>,
+    /// A folder, or a chart's name.
+    pub path: Option<String>,
+    /// The one last applied.
+    pub revision: Option<String>,
+}
+
+impl Provenance {
+    /// An owner goes by `name`, `namespace/name` or `Kind/namespace/name`, and by its applier's name.
+    pub fn names(&self) -> impl Iterator<Item = &str> {
+        let endings = self.source.match_indices('/').map(|(slash, _)| &self.source[slash + 1..]);
+        let of_owner = self
+            .applied
+            .iter()
+            .map(|it| it.applier.as_str())
+            .chain(endings.filter(|_| self.applied.is_some()));
+        [self.source.as_str()].into_iter().chain(of_owner)
+    }
+
+    pub fn short_revision(&self) -> &str {
+        short(&self.revision)
+    }
+}
+
+/// The first digits of a commit or digest. A version stays whole.
+fn short(revision: &str) -> &str {
+    let digits = revision.rsplit(':').next().unwrap_or_default();
+    if digits.bytes().all(|byte| byte.is_ascii_hexdigit()) {
+        digits.get(..7).unwrap_or(digits)
+    } else {
+        revision
+    }
+}
+
+/// `platform@3f2a91c, apps/web.yaml:16`, or `Kustomization flux-system/shop, https://example.com/platform.git@3f2a91c, ./apps`
+impl fmt::Display for Provenance {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Some(AppliedFrom { applier, owner, locations }) = &self.applied else {
+            write!(out, "{}@{}", self.source, self.short_revision())?;
+            return self.place.iter().try_for_each(|place| write!(out, ", {place}"));
+        };
+        match owner {
+            Some(owner) => out.write_str(&one_line(owner))?,
+            None => write!(out, "applied by {applier}")?,
+        }
+        for (position, location) in locations.iter().enumerate() {
+            write!(out, "{}{location}", if position == 0 { ", " } else { " and " })?;
+        }
+        Ok(())
+    }
+}
+
+impl fmt::Display for Location {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let revision = self.revision.as_deref().map(short);
+        let at = [self.repository.as_deref(), revision].into_iter().flatten().collect::<Vec<_>>().join("@");
+        let parts: Vec<_> =
+            [at.as_str()].into_iter().filter(|at| !at.is_empty()).chain(self.path.as_deref()).collect();
+        out.write_str(&one_line(&parts.join(", ")))
+    }
+}

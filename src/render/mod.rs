@@ -1,0 +1,50 @@
+//! Turns a source's files into declared objects: plain manifests, or the output of kustomize or helm.
+
+mod build_environment;
+mod chart;
+mod chart_repository;
+mod encrypted;
+mod envsubst;
+mod helm;
+mod kustomization;
+mod kustomize;
+mod manifest;
+mod overrides;
+mod plain;
+mod random;
+mod redact;
+mod selection;
+mod source;
+mod sourceignore;
+mod usage;
+mod values;
+mod variables;
+mod workspace;
+
+use std::sync::Arc;
+
+use crate::kubernetes::Catalog;
+pub use chart_repository::ChartCache;
+pub use helm::AwaitsCluster;
+#[cfg(any(test, fuzzing))]
+pub use manifest::Manifests;
+pub use source::SourceRenderer;
+pub use workspace::NeedsNetwork;
+
+/// What a render can know about the cluster.
+#[derive(Clone)]
+pub enum Cluster {
+    Absent,
+    /// There is one, but it has not answered yet.
+    Unknown,
+    Known(Arc<Catalog>),
+}
+
+impl Cluster {
+    fn catalog(&self) -> Option<&Catalog> {
+        match self {
+            Self::Known(catalog) => Some(catalog),
+            _ => None,
+        }
+    }
+}

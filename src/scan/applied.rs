@@ -1,0 +1,175 @@
+//! Scans a cluster for what the followed appliers have applied, and for what their owners list.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use super::{Inspector, Report, SyncStatus, parse_item, unserved};
+use crate::cluster::{Api, ApiError};
+use crate::declared::{Applied, Declaration, Role, Unguarded};
+use crate::kubernetes::{Resource, join_api_version};
+
+/// Kinds that controllers make by the thousand. They are listed only if an inventory has one.
+const MADE_BY_CONTROLLERS: &[&str] = &[
+    "CiliumEndpoint",
+    "CiliumIdentity",
+    "ControllerRevision",
+    "Endpoints",
+    "EndpointSlice",
+    "Event",
+    "Lease",
+    "Node",
+    "Pod",
+    "PolicyReport",
+    "ReplicaSet",
+    "Report",
+];
+
+/// What the owners list of one kind and we have not seen yet, by namespace and name.
+type Unseen<'s> = BTreeMap<&'s str, BTreeMap<&'s str, Declaration<'s>>>;
+
+/// The scan of one kind.
+struct KindScan<'k, 's> {
+    api: &'k Api,
+    inspector: &'k Inspector<'k>,
+    resource: &'k Resource,
+    unseen: Unseen<'s>,
+    /// A list that has to begin again brings some objects twice.
+    reported: BTreeSet<String>,
+    /// Other versions in which objects were applied, and so must be read.
+    other_versions: BTreeSet<String>,
+}
+
+/// Returns warnings about what could not be looked at.
+pub async fn scan(api: &Api, inspector: &Inspector<'_>, report: Report<'_>) -> Vec<String> {
+    let (snapshot, scope) = (inspector.snapshot, inspector.scope);
+    let owners: Vec<_> = inspector.owners.applied(&snapshot.config.appliers).collect();
+    let mut inventory: BTreeMap<_, Unseen<'_>> = BTreeMap::new();
+    for listed in owners
+        .iter()
+        .flat_map(Applied::inventory)
+        .filter(|it| scope.has_namespace(it.object.namespace) && !snapshot.lists(it.object))
+    {
+        let object = listed.object;
+        inventory
+            .entry((object.group, object.kind))
+            .or_default()
+            .entry(object.namespace)
+            .or_default()
+            .insert(object.name, listed);
+    }
+
+    let (tells_all, mut unread) =
+        (!scope.is_thorough && inspector.owners.list_everything(&snapshot.config.appliers), Vec::new());
+    for resource in snapshot.catalog.iter().flat_map(|catalog| catalog.storable()) {
+        let unseen = inventory.remove(&(resource.group.as_str(), resource.kind.as_str())).unwrap_or_default();
+        let is_built_in = Resource::builtin(&resource.group, &resource.kind).is_some();
+        let may_have_some = !MADE_BY_CONTROLLERS.contains(&resource.kind.as_str())
+            && (is_built_in || !tells_all)
+            && (resource.namespaced || scope.namespace.is_none());
+        let is_listed = !unseen.is_empty();
+        if is_listed || may_have_some {
+            let scan = KindScan {
+                api,
+                inspector,
+                resource,
+                unseen,
+                reported: BTreeSet::new(),
+                other_versions: BTreeSet::new(),
+            };
+            if scan.run(report).await.is_err() && !is_listed {
+                unread.push(resource.kind.as_str());
+            }
+        }
+    }
+    for listed in inventory.into_values().flat_map(BTreeMap::into_values).flat_map(BTreeMap::into_values) {
+        inspector
+            .unseen(&[listed], unserved(snapshot, listed.object.group))
+            .into_iter()
+            .for_each(&mut *report);
+    }
+    let more = if unread.len() > 10 { format!(" and {} more", unread.len() - 10) } else { String::new() };
+    let kinds = unread.iter().take(10).copied().collect::<Vec<_>>().join(", ");
+    (!unread.is_empty())
+        .then(|| format!("these kinds cannot be listed, and no inventory names any of them: {kinds}{more}"))
+        .into_iter()
+        .collect()
+}
+
+/// Notes what the cluster's autoscalers scale, as no source tells.
+pub async fn find_autoscaled(api: &Api, inspector: &mut Inspector<'_>) {
+    let path = Api::path(
+        "autoscaling",
+        "v2",
+        inspector.scope.namespace.as_deref().unwrap_or_default(),
+        "horizontalpodautoscalers",
+        "",
+    );
+    let mut note = |item: &str| {
+        parse_item(item, "", "").map(|it| inspector.autoscaled.extend(Role::scale_target(&it.tree)))
+    };
+    // A failure shows when the kind itself is scanned.
+    let _ = api.list(&path, &mut note).await;
+}
+
+impl KindScan<'_, '_> {
+    async fn run(mut self, report: Report<'_>) -> Result<(), ApiError> {
+        let whole = self.list(self.inspector.scope.namespace.as_deref().unwrap_or_default(), report).await;
+        for namespace in self.unseen.keys().copied().collect::<Vec<_>>() {
+            let listed = match &whole {
+                // Who may not list the whole cluster may still list some namespaces.
+                Err(error) if error.code == 403 && !namespace.is_empty() => {
+                    self.list(namespace, report).await
+                }
+                other => other.clone(),
+            };
+            let status = listed
+                .map_or_else(|error| SyncStatus::Unreadable(error.to_string()), |()| SyncStatus::Missing);
+            let unseen = self.unseen.remove(namespace).unwrap_or_default().into_values();
+            unseen
+                .filter_map(|listed| self.inspector.unseen(&[listed], status.clone()))
+                .for_each(&mut *report);
+        }
+        whole
+    }
+
+    async fn list(&mut self, namespace: &str, report: Report<'_>) -> Result<(), ApiError> {
+        let preferred = self.resource.versions.first().map_or("", |version| &version.name);
+        self.list_in(preferred, namespace, report).await?;
+        for version in std::mem::take(&mut self.other_versions) {
+            self.list_in(&version, namespace, report).await?;
+        }
+        Ok(())
+    }
+
+    async fn list_in(&mut self, version: &str, namespace: &str, report: Report<'_>) -> Result<(), ApiError> {
+        let (api, inspector, resource) = (self.api, self.inspector, self.resource);
+        let (api_version, appliers) =
+            (join_api_version(&resource.group, version), &inspector.snapshot.config.appliers);
+        let mut each = |item: &str| {
+            let may_be_applied =
+                appliers.iter().flat_map(|it| &it.managers).any(|manager| item.contains(manager));
+            if !may_be_applied && self.unseen.is_empty() {
+                return Ok(());
+            }
+            let live = parse_item(item, &api_version, &resource.kind)?;
+            let [namespace, name] = ["namespace", "name"].map(|key| live.metadata(key).unwrap_or_default());
+            let result = inspector.applied(&live);
+            let applied_in = result
+                .as_ref()
+                .map(|it| &it.object.version)
+                .filter(|it| *it != version && resource.version(it).is_some());
+            if let Some(other) = applied_in {
+                self.other_versions.insert(other.clone());
+                return Ok(());
+            }
+            let listed = self.unseen.get_mut(namespace).and_then(|names| names.remove(name));
+            let result =
+                result.or_else(|| inspector.unseen(&[listed?], SyncStatus::Unguarded(Unguarded::NoRecord)));
+            result
+                .filter(|_| self.reported.insert(format!("{namespace}/{name}")))
+                .into_iter()
+                .for_each(&mut *report);
+            Ok(())
+        };
+        api.list(&Api::path(&resource.group, version, namespace, &resource.plural, ""), &mut each).await
+    }
+}

@@ -1,0 +1,125 @@
+//! Scans a cluster for what the listed sources declare.
+
+use std::collections::{BTreeMap, HashSet};
+
+use serde::Deserialize;
+
+use super::{Inspector, Report, SyncStatus, parse_item, unserved};
+use crate::cluster::{Api, ApiError};
+use crate::declared::{Entry, Kind};
+use crate::kubernetes::join_api_version;
+
+/// Past this, one list of the whole cluster is cheaper than one for each namespace.
+const MAX_NAMESPACED_LISTS: usize = 20;
+
+#[derive(Deserialize)]
+struct Named {
+    metadata: Metadata,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Metadata {
+    name: String,
+    namespace: String,
+}
+
+/// The declared objects of one kind in one served version.
+struct Batch<'s> {
+    kind: &'s Kind,
+    version: &'s str,
+    by_namespace: BTreeMap<&'s str, Vec<&'s [Entry]>>,
+    /// By namespace and name.
+    unseen: HashSet<(&'s str, &'s str)>,
+}
+
+/// Reports each declared object in scope exactly once.
+pub async fn scan<'s>(api: &Api, inspector: &Inspector<'s>, report: Report<'_>) {
+    let (snapshot, scope) = (inspector.snapshot, inspector.scope);
+    for kind in &snapshot.kinds {
+        let served = snapshot.catalog.as_ref().and_then(|catalog| catalog.get(&kind.group, &kind.name));
+        let mut batches: BTreeMap<&str, Batch<'s>> = BTreeMap::new();
+        for entries in kind.objects().filter(|entries| scope.includes(kind, entries)) {
+            let declared = entries.first().map_or("", |entry| &entry.object.version);
+            match served.and_then(|resource| resource.closest_version(declared)) {
+                Some(version) => batches
+                    .entry(&version.name)
+                    .or_insert_with(|| Batch::new(kind, &version.name))
+                    .add(entries),
+                None => inspector
+                    .unseen(&snapshot.declarations(kind, entries), unserved(snapshot, &kind.group))
+                    .into_iter()
+                    .for_each(&mut *report),
+            }
+        }
+        for batch in batches.into_values() {
+            batch.scan(api, inspector, report).await;
+        }
+    }
+}
+
+impl<'s> Batch<'s> {
+    fn new(kind: &'s Kind, version: &'s str) -> Self {
+        Self { kind, version, by_namespace: BTreeMap::new(), unseen: HashSet::new() }
+    }
+
+    fn key(&self, entries: &'s [Entry]) -> (&'s str, &'s str) {
+        entries.first().map_or(("", ""), |entry| {
+            (self.kind.namespace_of(&entry.object).unwrap_or_default(), &entry.object.name)
+        })
+    }
+
+    fn add(&mut self, entries: &'s [Entry]) {
+        let key = self.key(entries);
+        self.by_namespace.entry(key.0).or_default().push(entries);
+        self.unseen.insert(key);
+    }
+
+    async fn scan(mut self, api: &Api, inspector: &Inspector<'s>, report: Report<'_>) {
+        let whole = match self.by_namespace.len() > MAX_NAMESPACED_LISTS {
+            // Who may not list the whole cluster may still list some namespaces.
+            true => Some(self.list(api, "", inspector, report).await)
+                .filter(|it| !it.as_ref().is_err_and(|error| error.code == 403)),
+            false => None,
+        };
+        for (namespace, objects) in std::mem::take(&mut self.by_namespace) {
+            let listed = match &whole {
+                Some(result) => result.clone(),
+                None => self.list(api, namespace, inspector, report).await,
+            };
+            let status = listed
+                .map_or_else(|error| SyncStatus::Unreadable(error.to_string()), |()| SyncStatus::Missing);
+            let unseen = objects.into_iter().filter(|entries| self.unseen.contains(&self.key(entries)));
+            unseen
+                .filter_map(|entries| {
+                    inspector.unseen(&inspector.snapshot.declarations(self.kind, entries), status.clone())
+                })
+                .for_each(&mut *report);
+        }
+    }
+
+    async fn list(
+        &mut self,
+        api: &Api,
+        namespace: &str,
+        inspector: &Inspector<'s>,
+        report: Report<'_>,
+    ) -> Result<(), ApiError> {
+        let path = Api::path(&self.kind.group, self.version, namespace, &self.kind.plural, "");
+        let api_version = join_api_version(&self.kind.group, self.version);
+        api.list(&path, &mut |item| {
+            let Named { metadata } = serde_json::from_str(item)?;
+            let entries = self.kind.find(&metadata.namespace, &metadata.name);
+            if self.unseen.contains(&self.key(entries)) {
+                let live = parse_item(item, &api_version, &self.kind.name)?;
+                self.unseen.remove(&self.key(entries));
+                inspector
+                    .seen(&inspector.snapshot.declarations(self.kind, entries), &live)
+                    .into_iter()
+                    .for_each(&mut *report);
+            }
+            Ok(())
+        })
+        .await
+    }
+}

@@ -1,0 +1,75 @@
+//! Scans one object, which takes a read or two where a whole scan lists every kind.
+
+use super::{Inspector, ScanResult, Scope, SyncStatus, applied};
+use crate::cluster::Api;
+use crate::declared::{Listing, Owners, Snapshot, Unguarded};
+use crate::json::Object;
+use crate::kubernetes::{ObjectName, ObjectRef};
+
+#[derive(Debug, thiserror::Error)]
+pub enum NotScanned {
+    #[error("there is no {0}")]
+    Absent(ObjectName),
+    #[error("{0} is not declared: no source lists it, and no followed applier has applied it")]
+    Undeclared(ObjectName),
+    #[error("cannot read {0}: {1}")]
+    Unreadable(ObjectName, String),
+}
+
+pub async fn object(
+    api: &Api,
+    snapshot: &Snapshot,
+    owners: &Owners,
+    scope: &Scope,
+    object: &ObjectName,
+) -> Result<ScanResult, Box<NotScanned>> {
+    let ObjectName { group, version, kind, name, .. } = object;
+    let id =
+        ObjectRef { group, version, kind, namespace: object.namespace.as_deref().unwrap_or_default(), name };
+    let scope = Scope { namespace: object.namespace.clone(), ..*scope };
+    let mut inspector = Inspector::new(snapshot, owners, &scope);
+    let listed =
+        snapshot.kind(group, kind).map(|kind| snapshot.declarations(kind, kind.find(id.namespace, name)));
+    let listed = listed.unwrap_or_default();
+    let inventory =
+        owners.applied_listing(&snapshot.config.appliers, id).filter(|it| it.1 == Listing::Declared);
+    let inventory =
+        inventory.as_ref().map(|(applied, _)| applied.declaration(id, None, &crate::json::Json::Null));
+    if listed.is_empty() {
+        applied::find_autoscaled(api, &mut inspector).await;
+    }
+
+    let mut version = listed.first().map_or(id.version, |it| it.object.version).to_owned();
+    let mut has_switched = !listed.is_empty();
+    loop {
+        let Some(text) =
+            read(api, snapshot, ObjectName { version: version.clone(), ..object.clone() }).await?
+        else {
+            let declarations = if listed.is_empty() { Vec::from_iter(inventory) } else { listed };
+            let result = inspector.unseen(&declarations, SyncStatus::Missing);
+            return result.ok_or_else(|| NotScanned::Absent(object.clone()).into());
+        };
+        let too_large =
+            |_| NotScanned::Unreadable(object.clone(), "it is past 128 levels or 1,000,000 values".into());
+        let live = Object::parse(&text).map_err(too_large)?;
+        let result = inspector.seen(&listed, &live).or_else(|| inspector.applied(&live));
+        let result =
+            result.or_else(|| inspector.unseen(&[inventory?], SyncStatus::Unguarded(Unguarded::NoRecord)));
+        let result = result.ok_or_else(|| NotScanned::Undeclared(object.clone()))?;
+        // A record names its fields as in the version that the applier wrote.
+        if has_switched || result.object.version == version {
+            return Ok(result);
+        }
+        (version, has_switched) = (result.object.version, true);
+    }
+}
+
+async fn read(api: &Api, snapshot: &Snapshot, object: ObjectName) -> Result<Option<String>, Box<NotScanned>> {
+    let Some(path) = snapshot.catalog.as_ref().and_then(|catalog| Api::path_of(&object, catalog)) else {
+        return Ok(None);
+    };
+    match api.text(&path).await {
+        Err(error) if error.code == 404 => Ok(None),
+        answer => answer.map(Some).map_err(|error| NotScanned::Unreadable(object, error.to_string()).into()),
+    }
+}

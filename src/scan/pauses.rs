@@ -1,0 +1,138 @@
+//! Finds what `break-glass --pause` has paused, and whether its break-glass is still open.
+
+use std::collections::BTreeSet;
+use std::fmt;
+
+use jiff::Timestamp;
+use serde::Serialize;
+
+use super::{ScanResult, parse_item};
+use crate::cluster::Api;
+use crate::config::Config;
+use crate::declared::Snapshot;
+use crate::json::Object;
+use crate::kubernetes::{Catalog, ObjectName, ObjectRef, join_api_version};
+use crate::verdict::break_glass::Grant;
+use crate::verdict::pause::{self, Holder, Pause};
+
+/// The kinds to look in: those of owners, and those in which a scan came across a pause.
+pub struct PauseSearch<'c> {
+    config: &'c Config,
+    catalog: Option<&'c Catalog>,
+    kinds: BTreeSet<(String, String)>,
+}
+
+/// An owner or object with the record of a pause.
+pub struct Paused {
+    pub bearer: ObjectName,
+    pub uid: String,
+    pub pause: Pause,
+    /// False once somebody has resumed it by hand.
+    pub is_in_force: bool,
+}
+
+/// A pause that has outlived its break-glass. This is also part of `diff`'s JSON.
+#[derive(Clone, PartialEq, Serialize)]
+pub struct OverduePause {
+    #[serde(serialize_with = "as_text")]
+    pub paused: ObjectName,
+    #[serde(skip)]
+    pub uid: String,
+    /// The commands that end it.
+    pub close: Vec<String>,
+}
+
+impl<'c> PauseSearch<'c> {
+    pub fn of(snapshot: &'c Snapshot) -> Self {
+        Self::new(&snapshot.config, snapshot.catalog.as_deref())
+    }
+
+    pub fn new(config: &'c Config, catalog: Option<&'c Catalog>) -> Self {
+        let owners = config.known_appliers().filter_map(|applier| applier.owner.as_ref());
+        Self { config, catalog, kinds: owners.map(|it| (it.group.clone(), it.kind.clone())).collect() }
+    }
+
+    pub fn add_kind_of(&mut self, object: &ObjectName) {
+        self.kinds.insert((object.group.clone(), object.kind.clone()));
+    }
+
+    pub fn note(&mut self, result: &ScanResult) {
+        if result.has_pause {
+            self.add_kind_of(&result.object);
+        }
+    }
+
+    /// With a warning for each kind that cannot be listed.
+    pub async fn run(&self, api: &Api) -> (Vec<Paused>, Vec<String>) {
+        let (mut found, mut warnings) = (Vec::<Paused>::new(), Vec::new());
+        for resource in self.kinds.iter().filter_map(|(group, kind)| self.catalog?.get(group, kind)) {
+            let version = resource.versions.first().map_or("", |version| &version.name);
+            let api_version = join_api_version(&resource.group, version);
+            let mut each = |item: &str| {
+                let live = parse_item(item, &api_version, &resource.kind)?;
+                let bearer = ObjectRef::of(&live).to_name(resource.namespaced);
+                let pause = Pause::recorded_on(&live).filter(|_| found.iter().all(|it| it.bearer != bearer));
+                found.extend(pause.map(|pause| Paused {
+                    bearer,
+                    uid: live.metadata("uid").unwrap_or_default().into(),
+                    is_in_force: pause.in_force(&live, self.config).is_some(),
+                    pause,
+                }));
+                Ok(())
+            };
+            let path = Api::path(&resource.group, version, "", &resource.plural, "");
+            let path = format!("{path}?labelSelector={}", Api::escape(pause::KEY));
+            if let Err(error) = api.list(&path, &mut each).await {
+                warnings.push(format!("a paused {} would go unseen: {error}", resource.kind));
+            }
+        }
+        (found, warnings)
+    }
+
+    /// Those among `paused` that no open break-glass holds.
+    pub async fn overdue(&self, api: &Api, paused: &[Paused]) -> Vec<OverduePause> {
+        let mut overdue = Vec::new();
+        'pauses: for Paused { bearer, uid, pause, .. } in paused.iter().filter(|it| it.is_in_force) {
+            for holder in &pause.holders {
+                if self.is_open(api, holder).await {
+                    continue 'pauses;
+                }
+            }
+            let close = |it: &Holder| format!("driftgate break-glass {} --close", it.object().arguments());
+            let close = pause.holders.iter().map(close).collect();
+            overdue.push(OverduePause { paused: bearer.clone(), uid: uid.clone(), close });
+        }
+        overdue
+    }
+
+    /// The object has the last word, as kubectl can extend or close its break-glass.
+    async fn is_open(&self, api: &Api, holder: &Holder) -> bool {
+        let text = match self.catalog.and_then(|catalog| Api::path_of(&holder.object(), catalog)) {
+            Some(path) => api.text(&path).await.ok(),
+            None => None,
+        };
+        match text.as_deref().and_then(|text| Object::parse(text).ok()) {
+            Some(object) => Grant::claimed_on(&object, Timestamp::now()).is_some(),
+            None => holder.until > Timestamp::now(),
+        }
+    }
+}
+
+impl Paused {
+    /// Whether it, or an object that holds it, is in this namespace.
+    pub fn concerns(&self, namespace: &str) -> bool {
+        let holders = self.pause.holders.iter().map(|holder| holder.object().namespace);
+        holders.chain([self.bearer.namespace.clone()]).any(|it| it.as_deref() == Some(namespace))
+    }
+}
+
+impl fmt::Display for OverduePause {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let close = self.close.join("; ");
+        write!(out, "{} is still paused, though its break-glass has ended. To resume: {close}", self.paused)
+    }
+}
+
+fn as_text<S: serde::Serializer>(object: &ObjectName, serializer: S) -> Result<S::Ok, S::Error> {
+    serializer.collect_str(object)
+}

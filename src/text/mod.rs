@@ -1,0 +1,96 @@
+//! Text that people write and read: names and patterns, places in files, and wording.
+
+mod pattern;
+mod problem;
+mod url;
+
+use std::borrow::Cow;
+use std::sync::Arc;
+use std::time::Duration;
+
+pub use pattern::Pattern;
+pub use problem::{Place, Problem};
+pub use url::without_credentials;
+
+/// UTF-8, or UTF-16 with a byte order mark: what kubectl accepts.
+pub fn decode(bytes: &[u8], name: &Arc<str>) -> Result<String, Problem> {
+    let (text, _, malformed) = encoding_rs::UTF_8.decode(bytes);
+    if malformed {
+        let line = text.lines().zip(1..).find(|(line, _)| line.contains(char::REPLACEMENT_CHARACTER));
+        return Err(Place::new(name, line.map_or(0, |(_, number)| number)).problem("not UTF-8 text"));
+    }
+    Ok(text.into_owned())
+}
+
+/// Cuts `text` to at most `limit` bytes, ending in `...` if anything was cut.
+pub fn shorten(mut text: String, limit: usize) -> String {
+    if text.len() > limit {
+        text.truncate(text.floor_char_boundary(limit.saturating_sub(3)));
+        text.push_str("...");
+    }
+    text
+}
+
+/// Replaces control characters, which could forge a line of output and make the API server drop a warning.
+pub fn one_line(text: &str) -> Cow<'_, str> {
+    if text.contains(char::is_control) { text.replace(char::is_control, " ").into() } else { text.into() }
+}
+
+/// `text` as one argument in a command that is there to be pasted.
+pub fn shell_word(text: &str) -> String {
+    match text.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-_.:/".contains(&byte)) {
+        true => text.to_owned(),
+        false => format!("'{}'", one_line(text).replace('\'', r"'\''")),
+    }
+}
+
+/// The candidate that `word` is most likely a slip for.
+pub fn near_miss<'c>(word: &str, candidates: impl IntoIterator<Item = &'c str>) -> Option<&'c str> {
+    let word = word.to_lowercase();
+    let tolerance = (word.chars().count() / 3).clamp(1, 3);
+    candidates
+        .into_iter()
+        .map(|candidate| (strsim::osa_distance(&word, &candidate.to_lowercase()), candidate))
+        .filter(|(distance, _)| *distance <= tolerance)
+        .min()
+        .map(|(_, candidate)| candidate)
+}
+
+/// A duration to the second, such as `3m 20s`.
+pub fn age(duration: Duration) -> String {
+    humantime::format_duration(Duration::from_secs(duration.as_secs())).to_string()
+}
+
+/// `1 field` or `2 fields`.
+pub fn count(number: usize, noun: &str) -> String {
+    format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn byte_order_marks_are_understood() {
+        let utf16: Vec<u8> = "\u{feff}a: é".encode_utf16().flat_map(u16::to_le_bytes).collect();
+        for bytes in ["\u{feff}a: é".as_bytes(), &utf16] {
+            assert_eq!(decode(bytes, &"a.yaml".into()).unwrap(), "a: é");
+        }
+        assert_eq!(
+            decode(b"a: 1\nb: \xe9", &"a.yaml".into()).unwrap_err().to_string(),
+            "a.yaml:2: not UTF-8 text"
+        );
+    }
+
+    #[test]
+    fn shortening_keeps_characters_whole() {
+        assert_eq!(shorten("ééééé".into(), 8), "éé...");
+        assert_eq!(shorten("short".into(), 8), "short");
+    }
+
+    #[test]
+    fn only_close_words_are_suggested() {
+        assert_eq!(near_miss("repoUrl", ["path", "repoURL"]), Some("repoURL"));
+        assert_eq!(near_miss("colour", ["path", "repoURL"]), None);
+    }
+}

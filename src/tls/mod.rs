@@ -1,0 +1,9 @@
+//! Certificates: making our own, holding the one that we serve, and checking those of clients.
+
+mod clients;
+mod issue;
+mod serving;
+
+pub use clients::{ClientCa, HTTP2, Terms};
+pub use issue::{Certificate, Pems, Policy};
+pub use serving::{ServingCertificate, TlsFiles};

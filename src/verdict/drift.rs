@@ -1,0 +1,75 @@
+//! What judging a request comes to. It borrows nothing, so the request's trees can go before any wait.
+
+use super::Finding;
+use super::mode::ModeChoice;
+use crate::declared::annotation::{Annotation, Blame};
+use crate::declared::{Declaration, Kept, Provenance};
+use crate::ignore::RuleUse;
+use crate::kubernetes::ObjectName;
+
+#[derive(Default)]
+pub struct Verdict {
+    pub drift: Option<Drift>,
+    /// What remains of the old object's drift annotation.
+    pub carried: Annotation,
+    pub rule_uses: Vec<RuleUse>,
+    /// The managed fields, with what this write repairs given back to the applier.
+    pub managed_fields: Option<serde_json::Value>,
+    /// The applier that an untrusted requester seems to be.
+    pub untrusted_applier: Option<String>,
+}
+
+pub struct Drift {
+    pub object: ObjectName,
+    /// The declaration that decides the mode. Its place is that of the first field that differs.
+    pub provenance: Provenance,
+    /// The object's other declarations.
+    pub also_in: Vec<Provenance>,
+    pub mode: ModeChoice,
+    pub offence: Offence,
+}
+
+pub enum Offence {
+    Fields(Fields),
+    Deleted,
+    /// A Namespace or CRD is deleted, and with it the object and this many more.
+    HolderDeleted {
+        holder: String,
+        more: usize,
+    },
+}
+
+/// The drift that a write introduces.
+#[derive(Debug, Default)]
+pub struct Fields {
+    /// The first few, spelled out.
+    pub findings: Vec<Finding>,
+    /// As many as the annotation could take.
+    pub blames: Vec<Blame>,
+    /// What the annotation must keep of the applier's record if the write is let in.
+    pub kept: Option<Kept>,
+    pub total: usize,
+    /// There were so many that we stopped counting.
+    pub has_more: bool,
+    /// The rule that would let the write through, unless it would be too long.
+    pub rule: Option<String>,
+}
+
+impl Drift {
+    pub(super) fn new(
+        declarations: &[Declaration<'_>],
+        decisive: usize,
+        mode: ModeChoice,
+        offence: Offence,
+    ) -> Self {
+        let mut provenance = declarations[decisive].provenance();
+        if let Offence::Fields(Fields { findings, .. }) = &offence
+            && let Some(place) = findings.first().and_then(|finding| finding.place.clone())
+        {
+            provenance.place = Some(place);
+        }
+        let others = declarations.iter().enumerate().filter(|(position, _)| *position != decisive);
+        let also_in = others.map(|(_, other)| other.provenance()).collect();
+        Self { object: declarations[decisive].name(), provenance, also_in, mode, offence }
+    }
+}

@@ -1,0 +1,8 @@
+//! Following the applier, on a real API server. kubectl plays the controllers, with their identities,
+//! field managers and marks; `recorded` holds what the real ones sent.
+
+mod annotation;
+mod install;
+mod owners;
+mod record;
+pub mod support;

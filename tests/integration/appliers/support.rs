@@ -1,0 +1,158 @@
+use serde_json::{Value, json};
+
+use crate::support::{APPLIER, Cluster, Project, Ran, Server, assert_has, eventually, yaml};
+
+pub const KUSTOMIZE: &str = "system:serviceaccount:flux-system:kustomize-controller";
+pub const HELM: &str = "system:serviceaccount:flux-system:helm-controller";
+pub const HOTFIX: &str = "set image deploy/web app=shop/web:hotfix";
+pub const COMMIT: &str = "3f2a91c0d1e2f3a4b5c6d7e8f9a0b1c2d3e4f5a6";
+
+/// How a controller writes.
+#[derive(Debug, Clone, Copy)]
+pub enum Way {
+    ArgoClientSide,
+    ArgoServerSide,
+    Kustomize,
+    /// Helm 3's way, which only creates here.
+    HelmUpdate,
+    HelmApply,
+}
+
+impl Way {
+    pub const ALL: [Self; 5] =
+        [Self::ArgoClientSide, Self::ArgoServerSide, Self::Kustomize, Self::HelmUpdate, Self::HelmApply];
+
+    pub fn user(self) -> &'static str {
+        match self {
+            Self::ArgoClientSide | Self::ArgoServerSide => APPLIER,
+            Self::Kustomize => KUSTOMIZE,
+            Self::HelmUpdate | Self::HelmApply => HELM,
+        }
+    }
+
+    #[track_caller]
+    pub fn apply(self, cluster: &Cluster, manifest: &str) {
+        assert_eq!(self.apply_as(self.user(), cluster, manifest).exits(0).stderr, "");
+    }
+
+    /// Applies for the owner `shop/store`.
+    pub fn apply_as(self, user: &str, cluster: &Cluster, manifest: &str) -> Ran {
+        let mut object = yaml(manifest);
+        let labels = |tool| json!({"labels": {format!("{tool}.toolkit.fluxcd.io/name"): "store", format!("{tool}.toolkit.fluxcd.io/namespace"): "shop"}});
+        let group = object["apiVersion"].as_str().unwrap().split_once('/').unwrap_or_default().0;
+        let id = format!(
+            "store:{group}/{}:shop/{}",
+            object["kind"].as_str().unwrap(),
+            object["metadata"]["name"].as_str().unwrap()
+        );
+        let tracking = json!({"annotations": {"argocd.argoproj.io/tracking-id": id}});
+        let (verb, manager, marks) = match self {
+            Self::ArgoClientSide => ("apply", "argocd-controller", tracking),
+            Self::ArgoServerSide => (SERVER_SIDE, "argocd-controller", tracking),
+            Self::Kustomize => (SERVER_SIDE, "kustomize-controller", labels("kustomize")),
+            Self::HelmUpdate => ("create", "helm-controller", labels("helm")),
+            Self::HelmApply => (SERVER_SIDE, "helm-controller", labels("helm")),
+        };
+        json_patch::merge(&mut object["metadata"], &marks);
+        let arguments: Vec<_> =
+            verb.split(' ').chain(["--as", user, "--field-manager", manager, "-f-"]).collect();
+        cluster.admin(&arguments, &object.to_string())
+    }
+}
+
+const SERVER_SIDE: &str = "apply --server-side --force-conflicts";
+
+/// Lets the service accounts that tests play write anything, so that only we refuse.
+pub fn open_to_service_accounts(cluster: &Cluster) {
+    let groups = ["ci", "flux-system", "gitops", "kube-system", "shop", "tools"]
+        .map(|it| format!("--group=system:serviceaccounts:{it}"));
+    cluster
+        .kubectl(
+            "dev",
+            &format!("create clusterrolebinding accounts --clusterrole=cluster-admin {}", groups.join(" ")),
+        )
+        .ok();
+}
+
+/// A cluster whose writes in `shop` go to a server that follows Argo CD and Flux.
+pub struct Followed {
+    pub server: Server,
+    pub project: Project,
+    pub cluster: Cluster,
+}
+
+impl Followed {
+    pub fn start(settings: &str) -> Self {
+        let (cluster, project) = (Cluster::start(), Project::new("", &[]));
+        open_to_service_accounts(&cluster);
+        project.write("config.yaml", &format!("appliers: [argocd, flux]\n{settings}"));
+        let resources = [
+            "deployments",
+            "deployments/scale",
+            "deployments/status",
+            "secrets",
+            "services",
+            "kustomizations",
+        ];
+        Self { server: cluster.guard(&project, &resources), project, cluster }
+    }
+
+    pub fn dev(&self, command: &str) -> Ran {
+        self.cluster.kubectl("dev", command)
+    }
+
+    #[track_caller]
+    pub fn assert_refuses(&self, command: &str, mentions: &[&str]) {
+        assert_has(&self.dev(command).exits(1).stderr, &[&["denied the request"], mentions].concat());
+    }
+
+    /// For what follows from a watch.
+    #[track_caller]
+    pub fn await_answer(&self, command: &str, code: i32, text: &str) {
+        eventually(&format!("`{command}` exits {code} with `{text}`"), || {
+            let ran = self.dev(&format!("{command} --dry-run=server"));
+            ran.code == code && ran.output().contains(text)
+        });
+    }
+
+    pub fn annotation(&self, object: &str) -> Value {
+        let text = self.cluster.get(object)["metadata"]["annotations"]["driftgate.dev/drift"].take();
+        text.as_str().map_or(Value::Null, |text| serde_json::from_str(text).unwrap())
+    }
+
+    pub fn diff(&self, args: &[&str]) -> Ran {
+        self.cluster.diff(&self.project, args)
+    }
+}
+
+/// Stands in for the CRD of an owner: it keeps any field, and `status` is not a subresource.
+pub fn install_kind(cluster: &Cluster, group: &str, kind: &str, plural: &str) {
+    let schema = json!({"openAPIV3Schema": {"type": "object", "x-kubernetes-preserve-unknown-fields": true}});
+    let definition = json!({
+        "apiVersion": "apiextensions.k8s.io/v1", "kind": "CustomResourceDefinition", "metadata": {"name": format!("{plural}.{group}")},
+        "spec": {"group": group, "scope": "Namespaced", "names": {"kind": kind, "plural": plural},
+                 "versions": [{"name": "v1", "served": true, "storage": true, "schema": schema}]},
+    });
+    cluster.admin(&["apply", "-f-"], &definition.to_string()).ok();
+    eventually("the kind is served", || cluster.kubectl("dev", &format!("get {plural}.{group}")).code == 0);
+}
+
+pub fn install_flux(cluster: &Cluster) {
+    install_kind(cluster, "kustomize.toolkit.fluxcd.io", "Kustomization", "kustomizations");
+    install_kind(cluster, "source.toolkit.fluxcd.io", "GitRepository", "gitrepositories");
+    let repository = json!({"apiVersion": "source.toolkit.fluxcd.io/v1", "kind": "GitRepository", "metadata": {"name": "platform"},
+        "spec": {"url": "https://ci:planted-token@example.com/platform.git"}});
+    cluster.admin(&["create", "-f-"], &repository.to_string()).ok();
+}
+
+/// The Kustomization `shop/store`, with more of a spec, and an inventory of `ids`.
+pub fn kustomization(spec: Value, ids: &[&str]) -> String {
+    let entries: Vec<_> = ids.iter().map(|id| json!({"id": id, "v": "v1"})).collect();
+    let mut owner = json!({
+        "apiVersion": "kustomize.toolkit.fluxcd.io/v1", "kind": "Kustomization", "metadata": {"name": "store"},
+        "spec": {"path": "./apps/store", "sourceRef": {"kind": "GitRepository", "name": "platform"}},
+        "status": {"lastAppliedRevision": format!("main@sha1:{COMMIT}"), "inventory": {"entries": entries}},
+    });
+    json_patch::merge(&mut owner["spec"], &spec);
+    owner.to_string()
+}

@@ -1,0 +1,10 @@
+//! From a refused hotfix back to git: break-glass, pausing, `adopt`, and what tells of it all.
+
+mod support;
+
+mod adopt;
+mod break_glass;
+mod pausing;
+mod plugin;
+mod reports;
+mod story;

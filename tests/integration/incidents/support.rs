@@ -1,0 +1,126 @@
+use std::process::Command;
+
+use serde_json::{Value, json};
+
+use crate::support::{BINARY, Cluster, Project, Ran, Server, WEB, assert_has, run, yaml};
+
+pub const HOTFIX: &str = "set image deploy/web app=shop/web:hotfix";
+pub const KUSTOMIZE: &str = "kustomize-controller";
+pub const HELM: &str = "helm-controller";
+pub const ARGO: &str = "argocd-controller";
+
+pub const GUARDED: &[&str] = &[
+    "deployments",
+    "deployments/scale",
+    "services",
+    "secrets",
+    "kustomizations",
+    "helmreleases",
+    "applications",
+];
+
+/// A cluster with the owners' kinds, guarded by a server with this config.
+pub struct Scene {
+    pub server: Server,
+    pub cluster: Cluster,
+    pub project: Project,
+}
+
+impl Scene {
+    pub fn following(settings: &str) -> Self {
+        let project = Project::new("", &[]);
+        project.write("config.yaml", &format!("{settings}\nappliers: [argocd, flux]"));
+        Self::of(project)
+    }
+
+    pub fn of(project: Project) -> Self {
+        let cluster = Cluster::start();
+        let owners = [
+            ("kustomize.toolkit.fluxcd.io", "v1", "Kustomization"),
+            ("helm.toolkit.fluxcd.io", "v2", "HelmRelease"),
+            ("argoproj.io", "v1alpha1", "Application"),
+        ];
+        define(&cluster, &owners);
+        Self { server: cluster.guard(&project, GUARDED), cluster, project }
+    }
+
+    /// driftgate as the administrator. `line` is split at spaces.
+    pub fn driftgate(&self, line: &str) -> Ran {
+        run(self.cluster.client(BINARY).args(line.split(' ')).current_dir(self.project.path("")), "")
+    }
+
+    /// Applies as the controller with this field manager would, with its marks for the owner `shop/shop`.
+    pub fn apply(&self, manager: &str, mut object: Value) {
+        let marks = match manager {
+            ARGO => json!({"annotations": {"argocd.argoproj.io/tracking-id": "shop:any/Any:shop/any"}}),
+            _ => {
+                let group = format!("{}.toolkit.fluxcd.io", manager.trim_end_matches("-controller"));
+                json!({"labels": {format!("{group}/name"): "shop", format!("{group}/namespace"): "shop"}})
+            }
+        };
+        json_patch::merge(&mut object["metadata"], &marks);
+        self.apply_as_is(manager, &object.to_string());
+    }
+
+    pub fn apply_as_is(&self, manager: &str, manifests: &str) {
+        let account = "--as=system:serviceaccount:flux-system:kustomize-controller";
+        let apply =
+            [account, "--as-group=system:masters", "apply", "--server-side", "--force-conflicts", "-f-"];
+        self.cluster.admin(&[&apply[..], &["--field-manager", manager]].concat(), manifests).ok();
+    }
+
+    pub fn create(&self, object: &Value) {
+        self.cluster.admin(&["create", "-f-"], &object.to_string()).ok();
+    }
+
+    pub fn annotations(&self, object: &str) -> Value {
+        self.cluster.get(object)["metadata"]["annotations"].take()
+    }
+}
+
+/// CRDs that keep whatever they are given. Kinds that start with `Cluster` have no namespace.
+pub fn define(cluster: &Cluster, kinds: &[(&str, &str, &str)]) {
+    for (group, version, kind) in kinds {
+        let plural = kind.to_lowercase() + "s";
+        let schema =
+            json!({"openAPIV3Schema": {"type": "object", "x-kubernetes-preserve-unknown-fields": true}});
+        let definition = json!({
+            "apiVersion": "apiextensions.k8s.io/v1", "kind": "CustomResourceDefinition",
+            "metadata": {"name": format!("{plural}.{group}")},
+            "spec": {
+                "group": group, "names": {"kind": kind, "plural": plural},
+                "scope": if kind.starts_with("Cluster") { "Cluster" } else { "Namespaced" },
+                "versions": [{"name": version, "served": true, "storage": true, "schema": schema}],
+            },
+        });
+        cluster.admin(&["create", "-f-"], &definition.to_string()).ok();
+    }
+    cluster.admin(&["wait", "crd", "--all", "--for=condition=Established", "--timeout=120s"], "").ok();
+}
+
+pub fn deployment(name: &str) -> Value {
+    let mut object = yaml(WEB);
+    object["metadata"]["name"] = name.into();
+    object
+}
+
+/// The owner `shop/shop` of what this manager applies.
+pub fn owner(manager: &str, spec: Value) -> Value {
+    let (api_version, kind) = match manager {
+        KUSTOMIZE => ("kustomize.toolkit.fluxcd.io/v1", "Kustomization"),
+        HELM => ("helm.toolkit.fluxcd.io/v2", "HelmRelease"),
+        _ => ("argoproj.io/v1alpha1", "Application"),
+    };
+    json!({"apiVersion": api_version, "kind": kind, "metadata": {"name": "shop", "namespace": "shop"}, "spec": spec})
+}
+
+pub fn kustomize(project: &Project, folder: &str) -> String {
+    run(Command::new("kustomize").arg("build").arg(project.path(folder)), "").ok()
+}
+
+#[track_caller]
+pub fn assert_one_error(ran: Ran, says: &str) {
+    let ran = ran.exits(2);
+    assert_eq!((ran.stdout.as_str(), ran.stderr.lines().count()), ("", 1), "{}", ran.output());
+    assert_has(&ran.stderr, &["error: ", says]);
+}

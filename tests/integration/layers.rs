@@ -1,0 +1,55 @@
+//! The shape of the code: each top-level module uses only those before it, so there is no cycle.
+
+use std::path::Path;
+
+use regex_lite::Regex;
+use walkdir::WalkDir;
+
+/// No I/O, clock, async or metrics.
+const PURE: &str = "text hash json yaml kubernetes compare ignore config declared verdict lint adopt";
+const IMPURE: &str =
+    "bucket file telemetry tls fetch render cluster sync scan admission controllers server app cli";
+/// For tests and fuzzing only.
+const OUTSIDE: &str = "lib main fixture fuzz";
+
+/// Each file of the program, with its top-level module and its text without tests.
+fn sources() -> Vec<(String, String, String)> {
+    let root = Path::new(env!("CARGO_MANIFEST_DIR")).join("src");
+    let files = WalkDir::new(&root).into_iter().map(|entry| entry.unwrap().into_path());
+    let program = files.filter_map(|path| {
+        let name = path.strip_prefix(&root).unwrap().to_str().unwrap().strip_suffix(".rs")?.to_owned();
+        let module = name.split('/').next().unwrap().to_owned();
+        let is_test = OUTSIDE.split(' ').any(|it| it == module) || name.split('/').any(|it| it == "tests");
+        let text = std::fs::read_to_string(&path).unwrap();
+        (!is_test).then(|| (name, module, text.split("#[cfg(test)]\nmod tests {").next().unwrap().to_owned()))
+    });
+    program.collect()
+}
+
+#[test]
+fn a_module_uses_only_those_below_it() {
+    let order: Vec<_> = PURE.split(' ').chain(IMPURE.split(' ')).collect();
+    let rank = |module: &str| {
+        order.iter().position(|it| *it == module).unwrap_or_else(|| panic!("`{module}` has no layer"))
+    };
+    let (reference, mut checked) = (Regex::new(r"\bcrate::([a-z_]+|\{)").unwrap(), 0);
+    for (name, module, text) in sources() {
+        for used in reference.captures_iter(&text) {
+            assert!(rank(&used[1]) <= rank(&module), "src/{name}.rs uses `{}`, which is above it", &used[1]);
+            checked += 1;
+        }
+    }
+    assert!(checked > 100, "{checked}");
+}
+
+#[test]
+fn the_core_is_pure() {
+    let effect =
+        Regex::new(r"std::fs|std::process|std::env|tokio|tracing|prometheus|async |::now\(|\.elapsed\(")
+            .unwrap();
+    for (name, _, text) in
+        sources().into_iter().filter(|(_, module, _)| PURE.split(' ').any(|it| it == module))
+    {
+        assert_eq!(effect.find(&text).map(|found| found.as_str()), None, "src/{name}.rs");
+    }
+}
