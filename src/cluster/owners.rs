@@ -9,7 +9,7 @@ use jiff::Timestamp;
 use super::Api;
 use crate::config::Applier;
 use crate::declared::{OwnerSource, Owners, WatchState};
-use crate::kubernetes::{Catalog, Resource};
+use crate::kubernetes::Catalog;
 
 /// Readers take no lock.
 pub struct OwnerCache {
@@ -58,10 +58,12 @@ pub struct Collection {
 impl Collection {
     /// `None` if the kind is not installed.
     pub fn of(source: &OwnerSource, catalog: &Catalog) -> Option<Self> {
-        let Resource { group, kind, plural, versions, .. } =
-            Resource::clone(catalog.get(&source.facts.group, &source.facts.kind)?);
+        let resource = catalog.get(&source.facts.group, &source.facts.kind)?;
+        let [group, version, kind, plural] =
+            [&resource.group, &resource.versions.first()?.name, &resource.kind, &resource.plural]
+                .map(Clone::clone);
         let fields = source.settings.as_ref().map(|(name, _)| format!("metadata.name={name}"));
-        Some(Self { group, version: versions.into_iter().next()?.name, kind, plural, fields })
+        Some(Self { group, version, kind, plural, fields })
     }
 }
 
