@@ -4,7 +4,7 @@ use super::{Outcome, Webhook, patch};
 use crate::cluster::Regarding;
 use crate::config::Mode;
 use crate::kubernetes::join_api_version;
-use crate::text::{one_line, shorten};
+use crate::text::short_line;
 use crate::verdict::break_glass::{self, BreakGlass, Grant};
 use crate::verdict::pause::Switched;
 use crate::verdict::review::{Operation, Request};
@@ -146,7 +146,7 @@ impl About {
         let (served_as, kind) = scaled
             .map_or((&request.kind, &*request.kind.name), |drift| (&request.resource, &drift.object.kind));
         Ok(Self {
-            user: shorten(one_line(&request.user_info.username).into_owned(), 256),
+            user: short_line(&request.user_info.username, 256),
             regarding: Regarding {
                 api_version: join_api_version(&served_as.group, &served_as.version),
                 kind: kind.into(),

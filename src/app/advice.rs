@@ -11,7 +11,7 @@ use crate::cluster::OwnerCache;
 use crate::declared::{Owners, Snapshot};
 use crate::ignore::Severity;
 use crate::sync::Store;
-use crate::telemetry::Metrics;
+use crate::telemetry::{Metrics, gauge_value};
 
 /// Linting reads every object, so it rests this many times as long as it took.
 const REST: u32 = 20;
@@ -40,7 +40,7 @@ pub async fn log_advice(store: Arc<Store>, owners: Arc<OwnerCache>, metrics: Arc
 fn advice(snapshot: &Snapshot, owners: &Owners, metrics: &Metrics) -> BTreeSet<(Severity, String)> {
     let advice = crate::lint::lint(snapshot, owners, &[]);
     let findings = advice.iter().filter(|advice| advice.severity != Severity::Note).count();
-    metrics.rule_findings.set(findings.try_into().unwrap_or(i64::MAX));
+    metrics.rule_findings.set(gauge_value(findings));
     let duplicates = snapshot
         .duplicates()
         .map(|(kind, entries)| (Severity::Warning, snapshot.describe_duplicate(kind, entries)));

@@ -3,7 +3,7 @@
 use std::io::{IsTerminal, Write};
 use std::time::{Duration, Instant};
 
-use crate::text::{one_line, shorten};
+use crate::text::short_line;
 
 /// A terminal is slower than a scan.
 const EVERY: Duration = Duration::from_millis(100);
@@ -23,7 +23,7 @@ impl Progress {
     pub fn show(&mut self, line: std::fmt::Arguments<'_>) {
         if self.is_on && self.shown.is_none_or(|at| at.elapsed() >= EVERY) {
             self.shown = Some(Instant::now());
-            overwrite(&shorten(one_line(&line.to_string()).into_owned(), MAX_WIDTH));
+            overwrite(&short_line(&line.to_string(), MAX_WIDTH));
         }
     }
 }

@@ -4,7 +4,7 @@ use anyhow::{Context, ensure};
 
 use crate::cluster::{Api, KindNames};
 use crate::kubernetes::{ObjectName, guess_plural};
-use crate::text::{near_miss, one_line, shorten};
+use crate::text::{near_miss, short_line};
 
 const MAX_NAME: usize = 253;
 
@@ -105,7 +105,7 @@ fn is_name(text: &str) -> bool {
 }
 
 fn shown(text: &str) -> String {
-    shorten(one_line(text).into_owned(), 80)
+    short_line(text, 80)
 }
 
 #[cfg(test)]

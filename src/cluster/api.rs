@@ -112,7 +112,12 @@ impl Api {
 
     /// `None` if there is no such object.
     pub async fn find<T: DeserializeOwned>(&self, path: &str) -> Result<Option<T>, ApiError> {
-        self.get(path).await.map(Some).or_else(|error| if error.code == 404 { Ok(None) } else { Err(error) })
+        unless_absent(self.get(path).await)
+    }
+
+    /// The same, as text.
+    pub async fn find_text(&self, path: &str) -> Result<Option<String>, ApiError> {
+        unless_absent(self.text(path).await)
     }
 
     /// `None` if the answer is longer than `limit` bytes.
@@ -201,6 +206,10 @@ impl Api {
             tokio::time::timeout(TIMEOUT, self.0.request_text(request.map_err(ApiError::unanswered)?)).await;
         Ok(answer.map_err(ApiError::unanswered)??)
     }
+}
+
+fn unless_absent<T>(answer: Result<T, ApiError>) -> Result<Option<T>, ApiError> {
+    answer.map(Some).or_else(|error| if error.code == 404 { Ok(None) } else { Err(error) })
 }
 
 impl From<kube::Error> for ApiError {

@@ -106,12 +106,10 @@ impl Discovery {
 }
 
 async fn read_definition(api: Api, name: String) -> (String, Result<Definition, ApiError>) {
-    let text = match api
-        .text(&Api::path("apiextensions.k8s.io", "v1", "", "customresourcedefinitions", &name))
-        .await
-    {
-        Err(error) if error.code != 404 => return (name, Err(error)),
-        answer => answer.unwrap_or_default(),
+    let path = Api::path("apiextensions.k8s.io", "v1", "", "customresourcedefinitions", &name);
+    let text = match api.find_text(&path).await {
+        Ok(text) => text.unwrap_or_default(),
+        Err(error) => return (name, Err(error)),
     };
     let crd = Object::parse(&text).unwrap_or_default();
     let resource_version = crd.metadata("resourceVersion").map(Into::into);

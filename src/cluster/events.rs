@@ -12,6 +12,7 @@ use tokio::sync::mpsc;
 
 use super::Api;
 use crate::bucket::Bucket;
+use crate::kubernetes::{ObjectName, join_api_version};
 use crate::telemetry::{Metrics, Outage};
 use crate::text::shorten;
 
@@ -38,6 +39,14 @@ pub struct Regarding {
     pub namespace: String,
     pub name: String,
     pub uid: String,
+}
+
+impl Regarding {
+    pub fn new(object: &ObjectName, uid: &str) -> Self {
+        let ObjectName { group, version, kind, namespace, name } = object.clone();
+        let (api_version, namespace) = (join_api_version(&group, &version), namespace.unwrap_or_default());
+        Self { api_version, kind, namespace, name, uid: uid.into() }
+    }
 }
 
 #[derive(Clone)]

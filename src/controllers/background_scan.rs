@@ -11,10 +11,10 @@ use super::report_contents::Findings;
 use super::reports::Reports;
 use crate::cluster::{Api, Event, Events, Lease, OwnerCache, Regarding};
 use crate::declared::Snapshot;
-use crate::kubernetes::{ObjectName, join_api_version};
+use crate::kubernetes::ObjectName;
 use crate::scan::{self, Coverage, OverduePause, PauseSearch, ScanResult, Scope, SyncStatus};
 use crate::sync::Store;
-use crate::telemetry::{MAX_SERIES, Metrics, OTHER, Outage};
+use crate::telemetry::{MAX_SERIES, Metrics, OTHER, Outage, gauge_value};
 
 pub struct BackgroundScan {
     pub api: Api,
@@ -155,11 +155,10 @@ impl BackgroundScan {
 
     fn announce_pauses(&self, overdue: &[OverduePause], known: &[OverduePause]) {
         let gauge = self.metrics.incidents.overdue_pauses.with_label_values(Metrics::NO_LABELS);
-        gauge.set(overdue.len().try_into().unwrap_or(i64::MAX));
+        gauge.set(gauge_value(overdue.len()));
         for pause in overdue.iter().filter(|it| !known.contains(it)) {
-            let ObjectName { group, version, kind, namespace, name } = pause.paused.clone();
-            let (api_version, namespace) =
-                (join_api_version(&group, &version), namespace.unwrap_or_default());
+            let regarding = Regarding::new(&pause.paused, &pause.uid);
+            let Regarding { kind, namespace, name, .. } = &regarding;
             warn!(
                 kind,
                 namespace,
@@ -167,7 +166,6 @@ impl BackgroundScan {
                 close = pause.close.join("; "),
                 "a pause has outlived its break-glass"
             );
-            let regarding = Regarding { api_version, kind, namespace, name, uid: pause.uid.clone() };
             self.events.send(Event {
                 regarding,
                 reason: "PauseOverdue",
@@ -178,13 +176,13 @@ impl BackgroundScan {
     }
 
     fn export_coverage(&self, snapshot: &Snapshot, coverage: &Coverage) {
-        let (gauges, whole) = (&self.metrics.appliers, |count: usize| count.try_into().unwrap_or(i64::MAX));
+        let gauges = &self.metrics.appliers;
         [&gauges.guarded, &gauges.unguarded].iter().for_each(|gauges| gauges.reset());
         for name in snapshot.config.appliers.iter().map(|applier| applier.name.as_str()) {
             let share = coverage.0.get(name).cloned().unwrap_or_default();
-            gauges.guarded.with_label_values(&[name]).set(whole(share.guarded));
+            gauges.guarded.with_label_values(&[name]).set(gauge_value(share.guarded));
             share.not_guarded.iter().for_each(|(reason, count)| {
-                gauges.unguarded.with_label_values(&[name, reason]).set(whole(*count))
+                gauges.unguarded.with_label_values(&[name, reason]).set(gauge_value(*count))
             });
         }
     }
@@ -216,13 +214,7 @@ impl BackgroundScan {
             .entry(if has_room { labels } else { [OTHER, OTHER, OTHER, state].map(Into::into) })
             .or_default() += 1;
 
-        let regarding = Regarding {
-            api_version: join_api_version(&object.group, &object.version),
-            kind: object.kind.clone(),
-            namespace: namespace.into(),
-            name: object.name.clone(),
-            uid: result.uid.clone(),
-        };
+        let regarding = Regarding::new(object, &result.uid);
         if let (Some(findings), "drifted" | "missing") = (&mut tally.findings, state) {
             findings.add(&regarding, state, result);
         }

@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 
 use crate::cluster::Regarding;
 use crate::scan::ScanResult;
-use crate::text::{one_line, shorten};
+use crate::text::{short_line, shorten};
 
 /// With the limits on its texts, this keeps a report well within the 1.5 MiB that etcd takes.
 const MAX_RESULTS: usize = 200;
@@ -107,5 +107,5 @@ fn describe(
 fn texts<const N: usize>(members: [(&'static str, Option<String>); N]) -> BTreeMap<&'static str, String> {
     let given =
         members.into_iter().filter_map(|(key, value)| Some((key, value.filter(|it| !it.is_empty())?)));
-    given.map(|(key, value)| (key, shorten(one_line(&value).into_owned(), MAX_PROPERTY))).collect()
+    given.map(|(key, value)| (key, short_line(&value, MAX_PROPERTY))).collect()
 }

@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 
 use super::report_contents::{Contents, Findings, SOURCE};
 use crate::cluster::{Api, ApiError};
-use crate::kubernetes::Catalog;
+use crate::kubernetes::{Catalog, guess_plural};
 use crate::telemetry::Metrics;
 
 const MANAGED_BY: &str = "app.kubernetes.io/managed-by";
@@ -40,7 +40,7 @@ impl Format {
     }
 
     fn path(&self, kind: &str, namespace: &str, name: &str) -> String {
-        Api::path(self.group, self.version, namespace, &(kind.to_lowercase() + "s"), name)
+        Api::path(self.group, self.version, namespace, &guess_plural(kind), name)
     }
 }
 

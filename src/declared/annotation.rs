@@ -6,7 +6,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::Kept;
-use crate::json::{Naming, Object, Path};
+use crate::json::{Naming, Object, Path, rest_below};
 use crate::text::shorten;
 
 pub const KEY: &str = "driftgate.dev/drift";
@@ -183,12 +183,9 @@ impl<'a> Recorded<'a> {
 
     fn find(&self, path: &Path<'_>, naming: Naming, found: &mut Vec<Match>) {
         let own = path.text(naming);
-        let at_or_below = self
-            .positions
-            .range(own.as_str()..)
-            .map_while(|(id, position)| Some((id.strip_prefix(&own)?, *position)));
+        let candidates = self.positions.range(own.as_str()..).take_while(|(id, _)| id.starts_with(&own));
         for (rest, position) in
-            at_or_below.filter(|(rest, _)| rest.is_empty() || rest.starts_with(['.', '[']))
+            candidates.filter_map(|(id, position)| Some((rest_below(id, &own)?, *position)))
         {
             let recorded = &self.annotation.fields[position];
             // An index alone is all that a path without an edit has to go by.

@@ -1,6 +1,6 @@
 //! Makes git's error output fit to show.
 
-use crate::text::{one_line, shorten};
+use crate::text::short_line;
 
 /// What git, curl and the system say when a fetch over HTTP fails.
 const HTTP_CAUSES: &[&str] = &[
@@ -53,7 +53,7 @@ const HTTP_CAUSES: &[&str] = &[
 /// The cause comes last, after any banner.
 pub fn last_lines(stderr: &str) -> String {
     let lines: Vec<_> = stderr.lines().map(str::trim).filter(|line| !line.is_empty()).collect();
-    shorten(one_line(&lines[lines.len().saturating_sub(6)..].join(" ")).into_owned(), 600)
+    short_line(&lines[lines.len().saturating_sub(6)..].join(" "), 600)
 }
 
 /// Over HTTP the server is sent the credential. It may echo it in any encoding, and git prints what

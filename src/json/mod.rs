@@ -14,7 +14,7 @@ use serde::{Serialize, Serializer};
 
 pub use object::{LAST_APPLIED, Object, split_api_version};
 pub use parse::{ObjectReader, Text};
-pub use path::{Item, Naming, Path, Side, Step, is_identifier, write_key};
+pub use path::{Item, Naming, Path, Side, Step, is_identifier, rest_below, write_key};
 pub use skim::Skimmed;
 
 #[derive(Debug, Clone, PartialEq, Default)]

@@ -146,6 +146,11 @@ impl Path<'_> {
     }
 }
 
+/// What a spelled-out `path` has after `outer`, if it is `outer` or lies below it.
+pub fn rest_below<'p>(path: &'p str, outer: &str) -> Option<&'p str> {
+    path.strip_prefix(outer).filter(|rest| rest.is_empty() || rest.starts_with(['.', '[']))
+}
+
 impl fmt::Display for Path<'_> {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
         out.write_str(&self.text(Naming::Index))

@@ -107,6 +107,11 @@ impl Resource {
         self.versions.iter().find(|version| version.name == name)
     }
 
+    /// Empty if no version is known.
+    pub fn preferred_version(&self) -> &str {
+        self.versions.first().map_or("", |version| &version.name)
+    }
+
     /// The declared version if it is served, and otherwise the preferred one.
     pub fn closest_version(&self, declared: &str) -> Option<&Version> {
         self.version(declared).or(self.versions.first())

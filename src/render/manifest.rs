@@ -11,8 +11,7 @@ use crate::config::Origin;
 use crate::declared::{Caveat, Contents, Declared, SkipReason, Skipped};
 use crate::json::Json;
 use crate::kubernetes::{Resource, split_api_version};
-use crate::text::Place;
-use crate::text::one_line;
+use crate::text::{Place, short_line};
 use crate::yaml::{Node, Value};
 
 const HOOKS: &[&str] = &["helm.sh/hook", "argocd.argoproj.io/hook"];
@@ -75,7 +74,7 @@ impl Manifests {
 pub fn title(node: &Node) -> String {
     let name = ["name", "generateName"].iter().find_map(|key| node.text_at(&["metadata", key]));
     let title = format!("{} {}", node.text_at(&["kind"]).unwrap_or_default(), name.unwrap_or_default());
-    crate::text::shorten(one_line(title.trim()).into_owned(), 120)
+    short_line(title.trim(), 120)
 }
 
 fn is_marked(node: &Node, key: &str, value: &str) -> bool {

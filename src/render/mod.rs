@@ -40,6 +40,11 @@ pub enum Cluster {
     Known(Arc<Catalog>),
 }
 
+/// Whether a render could not be made yet, which says nothing against its source.
+pub fn is_postponed(error: &anyhow::Error) -> bool {
+    error.is::<AwaitsCluster>() || error.is::<NeedsNetwork>()
+}
+
 impl Cluster {
     fn catalog(&self) -> Option<&Catalog> {
         match self {

@@ -10,8 +10,8 @@ use super::plain::PlainFiles;
 use super::selection::Selection;
 use super::sourceignore::SourceIgnore;
 use super::usage::Usage;
-use super::workspace::{NeedsNetwork, Renderer, Workspace};
-use super::{AwaitsCluster, Cluster, helm, kustomize};
+use super::workspace::{Renderer, Workspace};
+use super::{Cluster, helm, is_postponed, kustomize};
 use crate::config::SourceConfig;
 use crate::declared::{CaveatKind, Contents, Declared, SkipReason, Skipped};
 use crate::fetch::{Cache, File, Tree};
@@ -133,7 +133,7 @@ impl SourceRenderer {
         if let Some(first) = selection.kustomizations.first() {
             match self.run(Renderer::Kustomize, tree, &selection.kustomizations, overrides, cluster).await {
                 Ok(manifests) => manifests.add_to(&mut contents),
-                Err(error) if error.is::<AwaitsCluster>() || error.is::<NeedsNetwork>() => return Err(error),
+                Err(error) if is_postponed(&error) => return Err(error),
                 // Like a broken file, this takes nothing from the plain manifests beside it.
                 Err(error) => contents.broken.push(first.place().problem(format_args!(
                     "the kustomizations below the source's folder cannot be built together, as Flux would \

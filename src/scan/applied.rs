@@ -132,7 +132,7 @@ impl KindScan<'_, '_> {
     }
 
     async fn list(&mut self, namespace: &str, report: Report<'_>) -> Result<(), ApiError> {
-        let preferred = self.resource.versions.first().map_or("", |version| &version.name);
+        let preferred = self.resource.preferred_version();
         self.list_in(preferred, namespace, report).await?;
         for version in std::mem::take(&mut self.other_versions) {
             self.list_in(&version, namespace, report).await?;

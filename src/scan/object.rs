@@ -68,8 +68,5 @@ async fn read(api: &Api, snapshot: &Snapshot, object: ObjectName) -> Result<Opti
     let Some(path) = snapshot.catalog.as_ref().and_then(|catalog| Api::path_of(&object, catalog)) else {
         return Ok(None);
     };
-    match api.text(&path).await {
-        Err(error) if error.code == 404 => Ok(None),
-        answer => answer.map(Some).map_err(|error| NotScanned::Unreadable(object, error.to_string()).into()),
-    }
+    api.find_text(&path).await.map_err(|error| NotScanned::Unreadable(object, error.to_string()).into())
 }

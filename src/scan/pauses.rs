@@ -66,7 +66,7 @@ impl<'c> PauseSearch<'c> {
     pub async fn run(&self, api: &Api) -> (Vec<Paused>, Vec<String>) {
         let (mut found, mut warnings) = (Vec::<Paused>::new(), Vec::new());
         for resource in self.kinds.iter().filter_map(|(group, kind)| self.catalog?.get(group, kind)) {
-            let version = resource.versions.first().map_or("", |version| &version.name);
+            let version = resource.preferred_version();
             let api_version = join_api_version(&resource.group, version);
             let mut each = |item: &str| {
                 let live = parse_item(item, &api_version, &resource.kind)?;

@@ -11,7 +11,7 @@ use super::{Handler, Phase, Reply, plain, reply};
 use crate::cluster::OwnerCache;
 use crate::declared::{OwnerSource, WatchState};
 use crate::sync::Store;
-use crate::telemetry::Metrics;
+use crate::telemetry::{Metrics, gauge_value};
 use crate::tls::ServingCertificate;
 
 pub struct Probes {
@@ -78,10 +78,7 @@ impl Probes {
                     .owners_up
                     .with_label_values(&[&facts.kind])
                     .set((*state == WatchState::Synced).into());
-                appliers
-                    .owners
-                    .with_label_values(&[&facts.kind])
-                    .set(owners.count(facts).try_into().unwrap_or(i64::MAX));
+                appliers.owners.with_label_values(&[&facts.kind]).set(gauge_value(owners.count(facts)));
             }
         }
     }

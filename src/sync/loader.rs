@@ -13,7 +13,7 @@ use super::tracker::Tracker;
 use crate::config::SourceConfig;
 use crate::declared::{Caveat, CaveatKind, Contents, Source};
 use crate::fetch::{Cache, Commit, CommitTree, Footprint, NoSuchPath, Repositories, Repository, Tree};
-use crate::render::{AwaitsCluster, ChartCache, Cluster, NeedsNetwork, SourceRenderer};
+use crate::render::{ChartCache, Cluster, NeedsNetwork, SourceRenderer, is_postponed};
 
 /// A render may fail for a reason that passes, such as a chart repository being down. It is tried
 /// again after a pause that doubles between these two.
@@ -159,7 +159,7 @@ impl Loader {
         };
         let result = match rendered {
             Ok(contents) => Ok(successor(before, contents)),
-            Err(error) if error.is::<AwaitsCluster>() || error.is::<NeedsNetwork>() => return Err(error),
+            Err(error) if is_postponed(&error) => return Err(error),
             Err(error)
                 if error.is::<NoSuchPath>() && self.was_path_removed(commit, tracker, before).await =>
             {

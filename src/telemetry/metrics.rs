@@ -195,6 +195,10 @@ impl Metrics {
     }
 }
 
+pub fn gauge_value(count: usize) -> i64 {
+    count.try_into().unwrap_or(i64::MAX)
+}
+
 /// Removes the series whose `label` is not to be kept, and tells how many stay.
 pub fn retain_series(counters: &IntCounterVec, label: &str, keep: impl Fn(&str) -> bool) -> usize {
     let mut kept = 0;

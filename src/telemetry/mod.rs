@@ -8,7 +8,7 @@ mod repeats;
 mod sources;
 
 pub use logging::{LogFormat, Outage, init_logging};
-pub use metrics::{MAX_SERIES, Metrics, OTHER};
+pub use metrics::{MAX_SERIES, Metrics, OTHER, gauge_value};
 pub use prometheus::{Histogram, IntCounter as Counter};
 pub use repeats::Repeats;
 pub use sources::{SourceMetrics, SourceSample};

@@ -4,7 +4,7 @@ use std::time::{SystemTime, UNIX_EPOCH};
 
 use prometheus::{IntCounterVec, IntGauge, IntGaugeVec};
 
-use super::metrics::Builder;
+use super::metrics::{Builder, gauge_value};
 
 /// How one source stands.
 pub struct SourceSample<'a> {
@@ -70,7 +70,6 @@ impl SourceMetrics {
     }
 
     pub fn update(&self, sources: &[SourceSample<'_>], duplicates: usize) {
-        let whole = |number: usize| i64::try_from(number).unwrap_or(i64::MAX);
         for gauges in [
             &self.objects,
             &self.info,
@@ -84,14 +83,14 @@ impl SourceMetrics {
             gauges.reset();
         }
         self.syncs.reset();
-        self.duplicates.set(whole(duplicates));
+        self.duplicates.set(gauge_value(duplicates));
         for source in sources {
             let synced = source.synced.and_then(|at| at.duration_since(UNIX_EPOCH).ok()).unwrap_or_default();
             for (gauges, value) in [
-                (&self.objects, whole(source.objects)),
+                (&self.objects, gauge_value(source.objects)),
                 (&self.up, source.is_up.into()),
                 (&self.stale, source.is_stale.into()),
-                (&self.broken_files, whole(source.broken_files)),
+                (&self.broken_files, gauge_value(source.broken_files)),
                 (&self.last_sync, synced.as_secs().cast_signed()),
             ] {
                 gauges.with_label_values(&[source.name]).set(value);

@@ -36,6 +36,11 @@ pub fn one_line(text: &str) -> Cow<'_, str> {
     if text.contains(char::is_control) { text.replace(char::is_control, " ").into() } else { text.into() }
 }
 
+/// `text` on one line of at most `limit` bytes.
+pub fn short_line(text: &str, limit: usize) -> String {
+    shorten(one_line(text).into_owned(), limit)
+}
+
 /// `text` as one argument in a command that is there to be pasted.
 pub fn shell_word(text: &str) -> String {
     match text.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-_.:/".contains(&byte)) {

@@ -9,7 +9,7 @@ use super::review::{LazyObject, Operation, Request};
 use crate::config::Config;
 use crate::json::{Object, Path, Step};
 use crate::kubernetes::ManagedFields;
-use crate::text::{one_line, shorten};
+use crate::text::short_line;
 
 pub const REASON: &str = "driftgate.dev/break-glass";
 pub const UNTIL: &str = "driftgate.dev/break-glass-until";
@@ -49,7 +49,7 @@ impl Grant {
     }
 
     fn new(reason: &str, until: Timestamp) -> Self {
-        Self { reason: shorten(one_line(reason).into_owned(), MAX_REASON), until }
+        Self { reason: short_line(reason, MAX_REASON), until }
     }
 
     fn check(

@@ -6,8 +6,7 @@ use serde::Serialize;
 use crate::compare::{Change, Difference, LOST, Unknowable};
 use crate::declared::Declaration;
 use crate::json::{Json, Naming, Path, Step};
-use crate::text::Place;
-use crate::text::{one_line, shorten};
+use crate::text::{Place, short_line};
 
 const MAX_VALUE: usize = 160;
 pub const UNKNOWN: &str = "(unknown)";
@@ -56,5 +55,5 @@ fn excerpt(value: &Json<'_>) -> String {
     let mut start = std::io::Cursor::new([0; MAX_VALUE + 4]);
     let _ = serde_json::to_writer(&mut start, value);
     let text = String::from_utf8_lossy(&start.get_ref()[..start.position() as usize]);
-    shorten(one_line(&text).into_owned(), MAX_VALUE)
+    short_line(&text, MAX_VALUE)
 }

@@ -8,7 +8,7 @@ use super::requester::Requester;
 use super::review::{Operation, Request};
 use super::{Drift, Offence};
 use crate::config::{Bearer, Config, Switch};
-use crate::json::{Json, Object, Path, Step};
+use crate::json::{Json, Object, Path, Step, rest_below};
 use crate::kubernetes::{ManagedFields, ObjectName, ObjectRef, is_builtin_group};
 
 /// An annotation that holds a [`Pause`], and a label by which to find it.
@@ -65,10 +65,7 @@ impl Switched {
     /// Whether the write drifts in nothing but these switches.
     pub fn is_all_of(&self, drift: &Drift) -> bool {
         let Offence::Fields(fields) = &drift.offence else { return false };
-        let is_switch = |path: &str| {
-            let mut rests = self.paths.iter().filter_map(|switch| path.strip_prefix(switch));
-            rests.any(|rest| rest.is_empty() || rest.starts_with(['.', '[']))
-        };
+        let is_switch = |path: &str| self.paths.iter().any(|switch| rest_below(path, switch).is_some());
         fields.total == fields.findings.len() && fields.findings.iter().all(|it| is_switch(&it.path))
     }
 }

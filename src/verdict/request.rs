@@ -9,7 +9,7 @@ use crate::declared::annotation::{self, Annotation};
 use crate::declared::{Declaration, Snapshot};
 use crate::ignore::Jq;
 use crate::json::Object;
-use crate::kubernetes::status_carries_annotations;
+use crate::kubernetes::{ObjectRef, status_carries_annotations};
 
 /// Comparing with a declaration of more values than this is not light work.
 const LIGHT_VALUES: usize = 8_000;
@@ -23,14 +23,11 @@ pub struct Judge<'r, 'a> {
 
 /// Whether judging will surely read the request's objects, going by what comes before them.
 pub fn needs_trees(snapshot: &Snapshot, request: &Request<'_>) -> bool {
-    let is_listed = || {
-        snapshot
-            .kind(&request.kind.group, &request.kind.name)
-            .is_some_and(|kind| !kind.find(&request.namespace, &request.name).is_empty())
-    };
+    let Request { kind, namespace, name, .. } = request;
+    let id = ObjectRef { group: &kind.group, version: &kind.version, kind: &kind.name, namespace, name };
     let may_be_applied = !snapshot.config.appliers.is_empty() && request.operation != Operation::Create;
     request.sub_resource.is_empty()
-        && (may_be_applied || is_listed())
+        && (may_be_applied || snapshot.lists(id))
         && Requester::of(&request.user_info, &snapshot.config) != Requester::Trusted
 }
 

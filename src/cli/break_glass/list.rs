@@ -76,7 +76,7 @@ async fn look_through(
     search: &mut PauseSearch<'_>,
 ) -> Result<(), ApiError> {
     let (group, kind) = (resource.group.as_str(), resource.kind.as_str());
-    let version = resource.versions.first().map_or("", |version| &version.name);
+    let version = resource.preferred_version();
     let mut each = |item: &str| {
         if !item.contains(UNTIL) && !item.contains(pause::KEY) {
             return Ok(());

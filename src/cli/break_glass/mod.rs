@@ -104,10 +104,7 @@ impl Session {
 
     /// `None` if there is no such object.
     async fn read(&self, object: &ObjectName) -> anyhow::Result<Option<String>> {
-        match self.api.text(&self.path(object)?).await {
-            Err(error) if error.code == 404 => Ok(None),
-            answer => answer.map(Some).map_err(|error| failure("read", object, &error)),
-        }
+        self.api.find_text(&self.path(object)?).await.map_err(|error| failure("read", object, &error))
     }
 
     /// Returns the object as it then is. `verb` says what for, should it fail.

@@ -9,7 +9,7 @@ use serde_json::{Map, Value};
 use super::Record;
 use crate::compare::{Change, LOST};
 use crate::declared::annotation::Blame;
-use crate::json::{Json, Naming, Path, Side, Step};
+use crate::json::{Json, Naming, Path, Side, Step, rest_below};
 use crate::kubernetes::{EntrySets, member_set};
 
 /// In values. A larger one would not fit in the annotation.
@@ -111,7 +111,7 @@ impl Earlier {
 
     /// Whether `path` is this one's, or below it.
     pub fn covers(&self, path: &str) -> bool {
-        path.strip_prefix(&self.path).is_some_and(|rest| rest.is_empty() || rest.starts_with(['.', '[']))
+        rest_below(path, &self.path).is_some()
     }
 
     pub fn is_lost(&self) -> bool {

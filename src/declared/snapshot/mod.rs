@@ -52,9 +52,8 @@ impl Snapshot {
             .iter()
             .map(|source| Arc::clone(newer.get(source.name()).unwrap_or(&source)))
             .collect();
-        let contents = |source: &Source| source.contents.as_ref().map(Arc::as_ptr);
         let has_changed: Vec<_> =
-            self.sources.iter().zip(&sources).map(|(old, new)| contents(old) != contents(new)).collect();
+            self.sources.iter().zip(&sources).map(|(old, new)| !old.shares_contents_with(new)).collect();
         let mut entries = self.shared_entries();
         if has_changed.contains(&true) {
             replace_shares(&mut entries, &sources, &has_changed);

@@ -1,7 +1,7 @@
 //! Where a source is not read as its applier would read it, and what its owner can do.
 
 use crate::ignore::Advice;
-use crate::text::{Place, one_line, shorten};
+use crate::text::{Place, short_line};
 
 const FOLLOW: &str = "follow the applier with `appliers` in place of this source";
 
@@ -43,7 +43,7 @@ impl CaveatKind {
 
 impl Caveat {
     pub fn new(kind: CaveatKind, place: Place, subject: impl AsRef<str>) -> Self {
-        Self { kind, place, subject: shorten(one_line(subject.as_ref()).into_owned(), 120) }
+        Self { kind, place, subject: short_line(subject.as_ref(), 120) }
     }
 
     /// A note is for what may well be meant, and a warning for the rest.
