@@ -81,7 +81,7 @@ pub fn offences_in(verdict: Option<Verdict>) -> Vec<String> {
         None => Vec::new(),
         Some(Offence::Fields(fields)) => fields.findings.into_iter().map(|finding| finding.path).collect(),
         Some(Offence::Deleted) => vec!["deleted".into()],
-        Some(Offence::HolderDeleted { holder, more }) => vec![format!("{holder} and {more} more")],
+        Some(Offence::CascadeDeleted { parent, more }) => vec![format!("{parent} and {more} more")],
     }
 }
 

@@ -92,8 +92,8 @@ impl Decision {
         };
         let Some(drift) = self.drift() else { return Ok(()) };
         // Nothing guards the annotations of a Namespace or CRD that git does not declare.
-        let is_credible =
-            !matches!(drift.offence, Offence::HolderDeleted { .. }) || break_glass::may_open(request, config);
+        let is_credible = !matches!(drift.offence, Offence::CascadeDeleted { .. })
+            || break_glass::may_open(request, config);
         self.action = match (grant.filter(|_| is_credible), drift.mode.mode) {
             (_, Mode::Audit) => Action::Audit,
             (Some(grant), _) => Action::BreakGlass(grant),

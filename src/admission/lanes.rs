@@ -61,7 +61,7 @@ impl Default for Lanes {
 }
 
 impl Lanes {
-    /// Does `work` on a thread of its own, if its turn comes before `deadline`.
+    /// Does `work` on a thread of its own, if it gets a permit before `deadline`.
     pub async fn run<T: Send + 'static>(
         &self,
         cost: Cost,
@@ -74,19 +74,19 @@ impl Lanes {
             Cost::Light => &self.light,
             Cost::Heavy => &self.heavy,
         };
-        let Ok(Ok(turn)) = tokio::time::timeout_at(deadline.into(), lane.clone().acquire_owned()).await
+        let Ok(Ok(permit)) = tokio::time::timeout_at(deadline.into(), lane.clone().acquire_owned()).await
         else {
             return Err(Unanswered::Busy);
         };
         let span = tracing::Span::current();
-        // The turn lasts as long as the work, also if the client hangs up.
+        // The permit is held as long as the work, also if the client hangs up.
         let done = tokio::task::spawn_blocking(move || {
             let result = span.in_scope(work);
             if cost == Cost::Heavy {
-                // Otherwise each thread that takes a turn keeps what its trees took.
+                // Otherwise each thread keeps the memory of the largest trees that it has built.
                 mimalloc::collect(true);
             }
-            drop(turn);
+            drop(permit);
             result
         });
         done.await.map_err(|_| Unanswered::Internal)

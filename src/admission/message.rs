@@ -129,7 +129,7 @@ pub fn summary(drift: &Drift) -> String {
             paths.join(", ") + &more.unwrap_or_default()
         }
         Offence::Deleted => "deletion".into(),
-        Offence::HolderDeleted { holder, .. } => format!("deletion of {}", one_line(holder)),
+        Offence::CascadeDeleted { parent, .. } => format!("deletion of {}", one_line(parent)),
     }
 }
 
@@ -149,13 +149,13 @@ fn details(drift: &Drift, limit: usize) -> Vec<String> {
             fields.findings.iter().take(limit).map(describe).chain(more).collect()
         }
         Offence::Deleted => vec!["this request deletes it".into()],
-        Offence::HolderDeleted { holder, more: 0 } => {
-            vec![format!("deleting {} deletes it too", one_line(holder))]
+        Offence::CascadeDeleted { parent, more: 0 } => {
+            vec![format!("deleting {} deletes it too", one_line(parent))]
         }
-        Offence::HolderDeleted { holder, more } => {
+        Offence::CascadeDeleted { parent, more } => {
             vec![format!(
                 "deleting {} deletes it too, and {}",
-                one_line(holder),
+                one_line(parent),
                 count(*more, "more declared object")
             )]
         }
@@ -182,8 +182,8 @@ fn describe(finding: &Finding) -> String {
 
 /// The object of the request, as arguments for kubectl.
 fn target(decision: &Decision, drift: &Drift) -> String {
-    if let Offence::HolderDeleted { holder, .. } = &drift.offence {
-        return shell_word(&holder.replacen(' ', "/", 1).to_lowercase());
+    if let Offence::CascadeDeleted { parent, .. } = &drift.offence {
+        return shell_word(&parent.replacen(' ', "/", 1).to_lowercase());
     }
     let namespace = Some(decision.about.regarding.namespace.clone()).filter(|name| !name.is_empty());
     ObjectName { namespace, ..drift.object.clone() }.arguments()

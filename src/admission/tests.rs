@@ -12,7 +12,7 @@ use crate::declared::Snapshot;
 use crate::declared::annotation::{Annotation, KEY};
 use crate::fixture::{config, context, review, scan, snapshot, value};
 use crate::json::{Json, Naming};
-use crate::kubernetes::Knowledge;
+use crate::kubernetes::KindSchema;
 use crate::verdict::review::Request;
 
 const GIT: &str = "
@@ -87,7 +87,7 @@ fn edit(random: &mut Rng, object: &mut Value) {
 fn fresh_comparison(git: &Value, live: &Value) -> BTreeSet<String> {
     let (texts, mut paths) = ([git, live].map(Value::to_string), BTreeSet::new());
     let [git, live] = [0, 1].map(|side| Json::parse(&texts[side]).unwrap());
-    Compare::new(Knowledge::new("apps", "v1", "Deployment", None), &git, &live).run(&mut |path, _| {
+    Compare::new(KindSchema::new("apps", "v1", "Deployment", None), &git, &live).run(&mut |path, _| {
         paths.insert(path.text(Naming::Index));
         Next::Continue
     });

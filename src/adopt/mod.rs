@@ -11,7 +11,7 @@ mod wanted;
 use serde::Serialize;
 
 use crate::compare::{Compare, Next};
-use crate::config::{Bearer, Config};
+use crate::config::{Config, PauseTarget};
 use crate::declared::Declaration;
 use crate::json::{Json, Object, Path};
 use crate::kubernetes::{ObjectRef, join_api_version};
@@ -83,33 +83,27 @@ impl Adoption {
         scanned: &Scanned,
         config: &Config,
     ) -> Self {
-        let (git, knowledge) = (declaration.tree(), declaration.knowledge(live.api().1));
+        let (git, schema) = (declaration.tree(), declaration.schema(live.api().1));
         let (pauses, mut adoption) = (pause_paths(subject.object, live, config), Self::default());
         let (mut unmatched, mut found): (Vec<_>, _) =
             (scanned.drift.iter().map(|it| &it.finding).collect(), Vec::new());
-        Compare { explain: true, ..Compare::new(knowledge, &git, &live.tree) }.run(
-            &mut |path, difference| {
-                let text = path.to_string();
-                let drifted =
-                    unmatched.iter().position(|it| it.path == text && it.change == difference.change);
-                let role = match drifted {
-                    _ if difference.set_aside.is_some() => Role::Spelling,
-                    None => Role::Kept,
-                    Some(position) => {
-                        unmatched.remove(position);
-                        let why = if pauses.contains(&text) {
-                            Some(Why::Pause)
-                        } else {
-                            objection(declaration, path)
-                        };
-                        adoption.left_out.extend(why.map(|why| LeftOut { path: text, why }));
-                        if why.is_some() { Role::Kept } else { Role::Adopted }
-                    }
-                };
-                found.push(Found { path: path.clone(), difference: *difference, role });
-                Next::Continue
-            },
-        );
+        Compare { explain: true, ..Compare::new(schema, &git, &live.tree) }.run(&mut |path, difference| {
+            let text = path.to_string();
+            let drifted = unmatched.iter().position(|it| it.path == text && it.change == difference.change);
+            let role = match drifted {
+                _ if difference.set_aside.is_some() => Role::Spelling,
+                None => Role::Kept,
+                Some(position) => {
+                    unmatched.remove(position);
+                    let why =
+                        if pauses.contains(&text) { Some(Why::Pause) } else { objection(declaration, path) };
+                    adoption.left_out.extend(why.map(|why| LeftOut { path: text, why }));
+                    if why.is_some() { Role::Kept } else { Role::Adopted }
+                }
+            };
+            found.push(Found { path: path.clone(), difference: *difference, role });
+            Next::Continue
+        });
         // What no tree shows is about the record itself.
         adoption
             .left_out
@@ -118,7 +112,7 @@ impl Adoption {
             adoption.left_out.push(LeftOut { path: "the rest".into(), why: Why::TooMany });
         }
 
-        let wanted = Wanted::new(knowledge, &live.tree).tree(&git, &found);
+        let wanted = Wanted::new(schema, &live.tree).tree(&git, &found);
         let patch = Patcher::run(subject.object, !declaration.erodes(), &git, &wanted);
         adoption
             .left_out
@@ -147,7 +141,7 @@ fn objection(declaration: &Declaration<'_>, path: &Path<'_>) -> Option<Why> {
 fn pause_paths(object: ObjectRef<'_>, live: &Object<'_>, config: &Config) -> Vec<String> {
     let ours = Pause::recorded_on(live).and_then(|pause| pause.in_force(live, config));
     let own = pause::switches(config, object.group, object.kind)
-        .filter(|switch| switch.of == Bearer::Object && switch.is_set_in(&live.tree));
+        .filter(|switch| switch.of == PauseTarget::Object && switch.is_set_in(&live.tree));
     own.chain(ours).flat_map(|switch| switch.paths()).collect()
 }
 

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use crate::compare::{Change, Difference, is_default};
 use crate::json::{Item, Json, Path, Side, Step};
-use crate::kubernetes::{Knowledge, Site};
+use crate::kubernetes::{DefaultContext, KindSchema};
 
 pub struct Found<'a> {
     pub path: Path<'a>,
@@ -22,7 +22,7 @@ pub enum Role {
 }
 
 pub struct Wanted<'a> {
-    knowledge: Knowledge<'a>,
+    schema: KindSchema<'a>,
     root: &'a Json<'a>,
     path: Path<'a>,
 }
@@ -30,8 +30,8 @@ pub struct Wanted<'a> {
 type Value<'a> = Option<&'a Json<'a>>;
 
 impl<'a> Wanted<'a> {
-    pub fn new(knowledge: Knowledge<'a>, live: &'a Json<'a>) -> Self {
-        Self { knowledge, root: live, path: Path::default() }
+    pub fn new(schema: KindSchema<'a>, live: &'a Json<'a>) -> Self {
+        Self { schema, root: live, path: Path::default() }
     }
 
     pub fn tree(mut self, git: &'a Json<'a>, found: &[Found<'a>]) -> Json<'a> {
@@ -132,17 +132,17 @@ impl<'a> Wanted<'a> {
             Json::Map(members) => {
                 let members = members.iter().filter_map(|(key, member)| {
                     self.path.0.push(Step::Key(key));
-                    let (facts, rest) = (self.knowledge.facts(&self.path), self.less_defaults(member));
-                    let site = Site {
+                    let (field, rest) = (self.schema.field(&self.path), self.less_defaults(member));
+                    let context = DefaultContext {
                         key,
                         value: member,
                         parent: Some(value),
                         declared_parent: None,
                         root: self.root,
                     };
-                    let is_hollow = facts.typed && !rest.is_scalar() && rest.is_zero();
-                    let is_servers = facts.never(&self.path, self.root).is_some()
-                        || (!facts.keeps_empty && (is_hollow || is_default(&site, &facts)));
+                    let is_hollow = field.typed && !rest.is_scalar() && rest.is_zero();
+                    let is_servers = field.never(&self.path, self.root).is_some()
+                        || (!field.keeps_empty && (is_hollow || is_default(&context, &field)));
                     self.path.0.pop();
                     (!is_servers).then(|| (key.clone(), rest))
                 });

@@ -20,7 +20,7 @@ use crate::fetch::Cache;
 use crate::server::{Listener, Phase, Probes, Reviews, allow_enough_open_files};
 use crate::sync::{Store, supervise};
 use crate::telemetry::Metrics;
-use crate::tls::{ClientCa, ServingCertificate, Terms, TlsFiles};
+use crate::tls::{ClientCa, ServingCertificate, TlsConfig, TlsFiles};
 pub use cluster::ClusterSettings;
 use tasks::Tasks;
 
@@ -69,11 +69,11 @@ pub async fn serve(config: Config, settings: Settings) -> anyhow::Result<()> {
     let tls = match settings.client_ca {
         Some(file) => {
             let authority = ClientCa::load(file, certificate.clone())?;
-            let terms = authority.terms();
+            let tls_config = authority.tls_config();
             tasks.spawn("reloading the client CA", authority.follow());
-            terms
+            tls_config
         }
-        None => Terms::for_any_client(certificate.clone())?,
+        None => TlsConfig::for_any_client(certificate.clone())?,
     };
     let cluster = match settings.cluster {
         Some(settings) => Some(cluster::join(settings, &shared, &mut tasks).await?),

@@ -174,7 +174,7 @@ async fn against_cluster(
     paused.retain(|it| {
         is_whole
             || scope.namespace.as_ref().is_some_and(|namespace| it.concerns(namespace))
-            || it.pause.holders.iter().any(|holder| compared.contains(&holder.object()))
+            || it.pause.paused_for.iter().any(|open_object| compared.contains(&open_object.object()))
     });
     report.overdue_pauses = pauses.overdue(api, &paused).await;
     report.warnings.extend(warnings.into_iter().chain(unlisted));

@@ -24,14 +24,14 @@ pub struct Api(pub(super) kube::Client);
 #[derive(Debug, Clone, thiserror::Error)]
 #[error("{message}")]
 pub struct ApiError {
-    /// The HTTP status, or 0 if there was no answer.
-    pub code: u16,
+    /// The HTTP status. `None` if there was no answer.
+    pub code: Option<u16>,
     message: String,
 }
 
 impl ApiError {
     pub fn unanswered(cause: impl Into<anyhow::Error>) -> Self {
-        Self { code: 0, message: format!("{:#}", cause.into()) }
+        Self { code: None, message: format!("{:#}", cause.into()) }
     }
 }
 
@@ -156,7 +156,7 @@ impl Api {
             }
             _ => self.create(collection, object).await,
         };
-        saved.map(|()| true).or_else(|error| if error.code == 409 { Ok(false) } else { Err(error) })
+        saved.map(|()| true).or_else(|error| if error.code == Some(409) { Ok(false) } else { Err(error) })
     }
 
     /// Server-side apply, taking the fields over from whoever has them.
@@ -209,13 +209,13 @@ impl Api {
 }
 
 fn unless_absent<T>(answer: Result<T, ApiError>) -> Result<Option<T>, ApiError> {
-    answer.map(Some).or_else(|error| if error.code == 404 { Ok(None) } else { Err(error) })
+    answer.map(Some).or_else(|error| if error.code == Some(404) { Ok(None) } else { Err(error) })
 }
 
 impl From<kube::Error> for ApiError {
     fn from(error: kube::Error) -> Self {
         match error {
-            kube::Error::Api(status) => Self { code: status.code, message: status.message },
+            kube::Error::Api(status) => Self { code: Some(status.code), message: status.message },
             // Its message could quote the object.
             kube::Error::SerdeError(_) => {
                 Self::unanswered(anyhow::anyhow!("unexpected answer from the API server"))

@@ -57,7 +57,7 @@ impl Api {
                         PAGE_BYTES / MIB
                     )));
                 }
-                Err(error) if error.code == 410 && restarts < MAX_RESTARTS => {
+                Err(error) if error.code == Some(410) && restarts < MAX_RESTARTS => {
                     (token, restarts) = (String::new(), restarts + 1);
                     continue;
                 }

@@ -5,9 +5,9 @@ use super::order::out_of_order;
 use super::pairing::{Keys, Pairing};
 use super::references::broken_references;
 use super::walk::{Sides, Walk};
-use super::{Change, Difference, Doubt, Unknowable};
+use super::{Ambiguity, Change, Difference, Unknowable};
 use crate::json::{Item, Json, Step};
-use crate::kubernetes::{Facts, Order};
+use crate::kubernetes::{FieldInfo, Order};
 
 /// The three versions of a list, and which entries are the same entry.
 struct Lists<'a> {
@@ -67,7 +67,7 @@ impl<'a> Lists<'a> {
 }
 
 impl<'a> Walk<'_, 'a> {
-    pub fn entries(&mut self, mut here: Sides<'a>, facts: &Facts<'a>) {
+    pub fn entries(&mut self, mut here: Sides<'a>, field: &FieldInfo<'a>) {
         let [git, live] = [here.git, here.live].map(|side| side.map_or(&[][..], Json::entries));
         if git == live {
             return;
@@ -75,7 +75,7 @@ impl<'a> Walk<'_, 'a> {
         if !git.is_empty() {
             here.fresh = here.old.is_none();
         }
-        let lists = Lists::new(here, self.keys(git, live, facts), &self.effort);
+        let lists = Lists::new(here, self.keys(git, live, field), &self.effort);
         for (index, declared) in git.iter().enumerate() {
             match lists.git_to_live.target(index) {
                 _ if self.is_leaving() => return,
@@ -98,23 +98,23 @@ impl<'a> Walk<'_, 'a> {
             if self.is_leaving() {
                 return;
             }
-            self.added(&lists, index, here, facts);
+            self.added(&lists, index, here, field);
         }
-        if facts.order != Order::Free {
-            self.moved(&lists, facts.order);
-        } else if facts.expands {
+        if field.order != Order::Free {
+            self.moved(&lists, field.order);
+        } else if field.expands {
             self.moved_past_a_variable(&lists);
         }
     }
 
-    fn keys(&mut self, git: &'a [Json<'a>], live: &[Json<'_>], facts: &Facts<'a>) -> Keys<'a> {
-        let mut keys = Keys::choose(facts.list_keys, git, live);
+    fn keys(&mut self, git: &'a [Json<'a>], live: &[Json<'_>], field: &FieldInfo<'a>) -> Keys<'a> {
+        let mut keys = Keys::choose(field.list_keys, git, live);
         // An entry in git may leave a key to its default, as ports do with `protocol`.
         if !git.is_empty() && !matches!(keys.names, "" | "name") {
             self.path.0.push(Step::Item(Item::ANY));
             for name in keys.names.split(',') {
                 self.path.0.push(Step::Key(name));
-                keys.defaults.push(self.input.knowledge.facts(&self.path).default);
+                keys.defaults.push(self.input.schema.field(&self.path).default);
                 self.path.0.pop();
             }
             self.path.0.pop();
@@ -132,10 +132,10 @@ impl<'a> Walk<'_, 'a> {
         self.report_entry(lists.step(Some(index), None), &difference);
     }
 
-    fn added(&mut self, lists: &Lists<'a>, index: usize, list: Sides<'a>, facts: &Facts<'a>) {
+    fn added(&mut self, lists: &Lists<'a>, index: usize, list: Sides<'a>, field: &FieldInfo<'a>) {
         let (step, entry, old) = (lists.step(None, Some(index)), &lists.live[index], lists.old_entry(index));
         let mut difference = self.difference(None, Some(entry));
-        if facts.appends.is_some_and(|holds| holds(entry)) {
+        if field.appends.is_some_and(|holds| holds(entry)) {
             if self.input.explain {
                 self.report_entry(
                     step,
@@ -145,15 +145,15 @@ impl<'a> Walk<'_, 'a> {
             return;
         }
         // One more argument makes another command line.
-        if facts.order == Order::Matters && entry.is_scalar() && !lists.git.is_empty() {
+        if field.order == Order::Matters && entry.is_scalar() && !lists.git.is_empty() {
             (difference.change, difference.contradicts_git) = (Change::Changed, true);
         }
         difference.written = old.is_none();
         // Who owns an entry is not recorded in every list, so only the old list shows that it is new.
-        difference.doubt = list.doubt.filter(|doubt| *doubt != Doubt::Allocated);
-        difference.contradicts_git |= facts.steers;
+        difference.ambiguity = list.ambiguity.filter(|ambiguity| *ambiguity != Ambiguity::ServerAllocated);
+        difference.contradicts_git |= field.steers;
         difference.may_be_default =
-            list.fresh && (facts.allocated || (list.git.is_none() && !facts.never_filled));
+            list.fresh && (field.allocated || (list.git.is_none() && !field.never_filled));
         self.report_entry(step, &difference);
 
         // The entry is old, but this request may have written inside it.

@@ -2,7 +2,7 @@
 //!
 //! ```text
 //!   git ─────┐
-//!   live ────┼─> walk (pairing lists, asking `Knowledge`) ─> each difference, as it is found
+//!   live ────┼─> walk (pairing lists, asking `KindSchema`) ─> each difference, as it is found
 //!   old ─ ─ ─┘   optional: tells which differences a request wrote
 //! ```
 //!
@@ -21,7 +21,7 @@ mod walk;
 use serde::Serialize;
 
 use crate::json::{Json, Path};
-use crate::kubernetes::Knowledge;
+use crate::kubernetes::KindSchema;
 pub use scalar::is_default;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
@@ -36,21 +36,21 @@ pub enum Change {
 
 /// How a difference may have come about without anybody meaning it. Who wrote it decides.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Doubt {
+pub enum Ambiguity {
     /// In a custom resource, a zero value is on one side and nothing on the other, as a program's types leave it.
-    Zero,
+    ZeroValue,
     /// In a custom resource, git has `""`, which may be meant for an operator to fill.
-    Blank,
+    EmptyString,
     /// Git is silent, and a controller may fill it in.
-    Open,
+    ControllerFilled,
     /// Git is silent, and the server picks a value if it is sent none.
-    Allocated,
-    /// Either of those, where git spells out a blank such as `nodePort: 0`. Whoever applies that owns the value.
-    Requested,
-    /// It is the default for what is beside it, but not for what git has there.
-    Follows,
+    ServerAllocated,
+    /// Git has a blank such as `nodePort: 0`, which the cluster fills in. The applier then manages that value.
+    BlankInGit,
+    /// A default that depends on a field which has drifted, as `imagePullPolicy` depends on the image tag.
+    DependentDefault,
     /// Git's image with a digest appended, as policy webhooks pin it.
-    Digest,
+    PinnedDigest,
 }
 
 #[derive(Debug, Clone, Copy)]
@@ -66,7 +66,7 @@ pub struct Difference<'a> {
     pub was_in_sync: bool,
     /// An addition that the server may have filled in along with what is around it.
     pub may_be_default: bool,
-    pub doubt: Option<Doubt>,
+    pub ambiguity: Option<Ambiguity>,
     /// Why it is a difference in spelling only. Those are reported only when explaining.
     pub set_aside: Option<&'static str>,
 }
@@ -83,7 +83,7 @@ impl<'a> Difference<'a> {
             written: true,
             was_in_sync: true,
             may_be_default: false,
-            doubt: None,
+            ambiguity: None,
             set_aside: None,
         }
     }
@@ -108,7 +108,7 @@ pub type Visitor<'v, 'a> = &'v mut dyn FnMut(&Path<'a>, &Difference<'a>) -> Next
 /// What to compare.
 #[derive(Clone, Copy)]
 pub struct Compare<'a> {
-    pub knowledge: Knowledge<'a>,
+    pub schema: KindSchema<'a>,
     pub git: &'a Json<'a>,
     pub live: &'a Json<'a>,
     pub old: Option<&'a Json<'a>>,
@@ -118,8 +118,8 @@ pub struct Compare<'a> {
 }
 
 impl<'a> Compare<'a> {
-    pub fn new(knowledge: Knowledge<'a>, git: &'a Json<'a>, live: &'a Json<'a>) -> Self {
-        Self { knowledge, git, live, old: None, only_written: false, explain: false }
+    pub fn new(schema: KindSchema<'a>, git: &'a Json<'a>, live: &'a Json<'a>) -> Self {
+        Self { schema, git, live, old: None, only_written: false, explain: false }
     }
 
     pub fn run(self, visitor: Visitor<'_, 'a>) {

@@ -7,7 +7,7 @@ fn differences(api_version: &str, kind: &str, git: &str, live: &str) -> Vec<Stri
     let [git, live] = [&git, &live].map(|text| Json::parse(text).unwrap());
     let (group, version) = crate::kubernetes::split_api_version(api_version);
     let mut found = Vec::new();
-    Compare::new(Knowledge::new(group, version, kind, None), &git, &live).run(&mut |path, difference| {
+    Compare::new(KindSchema::new(group, version, kind, None), &git, &live).run(&mut |path, difference| {
         found.push(format!("{:?} {path}", difference.change).replace(" spec.", " "));
         Next::Continue
     });

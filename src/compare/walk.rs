@@ -5,9 +5,9 @@ use std::cmp::Ordering;
 
 use super::effort::Effort;
 use super::scalar::{appends_digest, is_default, is_unset, same_value};
-use super::{Change, Compare, Difference, Doubt, Next, Unknowable, Visitor};
+use super::{Ambiguity, Change, Compare, Difference, Next, Unknowable, Visitor};
 use crate::json::{Json, Member, Path, Step, key_order};
-use crate::kubernetes::{Facts, REQUEST_TO_ACT, Site, TEXT_MAPS};
+use crate::kubernetes::{DefaultContext, FieldInfo, REQUEST_TO_ACT, TEXT_MAPS};
 
 /// Below a path whose keys are longer than this together, a value is compared whole. All work on a
 /// difference follows its path, so this bounds it.
@@ -37,7 +37,7 @@ pub struct Sides<'a> {
     /// Inside something that this write brings into being, which the server fills with defaults.
     pub fresh: bool,
     /// What holds for a map or list holds for all in it.
-    pub doubt: Option<Doubt>,
+    pub ambiguity: Option<Ambiguity>,
 }
 
 impl<'v, 'a> Walk<'v, 'a> {
@@ -94,7 +94,7 @@ impl<'v, 'a> Walk<'v, 'a> {
         }
         self.reported += usize::from(difference.set_aside.is_none());
         self.reported_values +=
-            usize::from(difference.set_aside.is_none() && difference.doubt != Some(Doubt::Zero));
+            usize::from(difference.set_aside.is_none() && difference.ambiguity != Some(Ambiguity::ZeroValue));
         self.leaving = match (self.visitor)(&self.path, difference) {
             Next::Continue => None,
             Next::Leave(depth) => Some(depth),
@@ -106,97 +106,97 @@ impl<'v, 'a> Walk<'v, 'a> {
         if let Some(why) = here.git.and_then(Unknowable::of) {
             return self.set_aside(here, why.reason());
         }
-        let facts = self.input.knowledge.facts(&self.path);
-        if let Some(reason) = facts.never(&self.path, self.input.git) {
+        let field = self.input.schema.field(&self.path);
+        if let Some(reason) = field.never(&self.path, self.input.git) {
             return self.set_aside(here, reason);
         }
 
         let is_entry = self.path.ends_in_item();
-        let set = |value: Option<&'a Json<'a>>| value.filter(|value| is_entry || !is_unset(value, &facts));
+        let set = |value: Option<&'a Json<'a>>| value.filter(|value| is_entry || !is_unset(value, &field));
         let (git, live) = (set(here.git), set(here.live));
         here.old = set(here.old);
-        here.fresh |= facts.allocated && here.old.is_none();
+        here.fresh |= field.allocated && here.old.is_none();
         if git.is_none() {
-            self.undeclared(&mut here, parent, &facts);
+            self.undeclared(&mut here, parent, &field);
         }
         match (git, live) {
             (None, None) => self.set_aside(here, "empty, which the server takes as absent"),
-            (None, Some(value)) if self.is_default(value, parent, &facts) => {
+            (None, Some(value)) if self.is_default(value, parent, &field) => {
                 self.set_aside(here, "the server's default");
             }
-            _ if live.or(git).is_some_and(|value| facts.is_trigger(value)) => {
+            _ if live.or(git).is_some_and(|value| field.is_trigger(value)) => {
                 self.set_aside(here, REQUEST_TO_ACT)
             }
-            (Some(value), None) if facts.default == Some(value) || *value == Json::Null => {
+            (Some(value), None) if field.default == Some(value) || *value == Json::Null => {
                 self.set_aside(here, "the server's default");
             }
-            (Some(_), None) if facts.discarded.zip(parent.live).is_some_and(|(holds, map)| holds(map)) => {
+            (Some(_), None) if field.discarded.zip(parent.live).is_some_and(|(holds, map)| holds(map)) => {
                 self.set_aside(here, "of no effect here, so the server drops it");
             }
             _ if self.path_bytes > MAX_PATH_BYTES => {
                 if git != live {
-                    self.report(&self.with_history(Sides { git, live, ..here }, &facts));
+                    self.report(&self.with_history(Sides { git, live, ..here }, &field));
                 }
             }
             (Some(Json::Map(_)) | None, Some(Json::Map(_)) | None) => {
-                self.container(Sides { git, live, ..here }, &facts)
+                self.container(Sides { git, live, ..here }, &field)
             }
             (Some(Json::List(_)) | None, Some(Json::List(_)) | None) => {
-                self.container(Sides { git: here.git.filter(|git| !git.is_scalar()), live, ..here }, &facts);
+                self.container(Sides { git: here.git.filter(|git| !git.is_scalar()), live, ..here }, &field);
             }
-            (_, Some(live)) if facts.stamped.is_some_and(|stamp| live.text() == Some(stamp)) => {
+            (_, Some(live)) if field.stamped.is_some_and(|stamp| live.text() == Some(stamp)) => {
                 self.set_aside(here, "a tool's bookkeeping");
             }
-            (Some(git), Some(live)) if same_value(git, live, &facts) => {
+            (Some(git), Some(live)) if same_value(git, live, &field) => {
                 self.set_aside(here, "the same value, respelled")
             }
             // `false` in git is still a declaration, even where the server does not store it.
             _ => {
                 let here = Sides { git: here.git.filter(|git| **git != Json::Null), live, ..here };
-                self.report(&self.with_history(here, &facts));
+                self.report(&self.with_history(here, &field));
             }
         }
     }
 
     /// Notes what is known of a value about which git says nothing.
-    fn undeclared(&self, here: &mut Sides<'a>, parent: Sides<'a>, facts: &Facts<'a>) {
-        if facts.open || facts.allocated {
+    fn undeclared(&self, here: &mut Sides<'a>, parent: Sides<'a>, field: &FieldInfo<'a>) {
+        if field.open || field.allocated {
             // `nodePort: 0` and `clusterIP: ""` ask the cluster to choose.
-            here.doubt = Some(match here.git.take_if(|_| here.live.is_some()) {
-                Some(_) => Doubt::Requested,
-                None if facts.open => Doubt::Open,
-                None => Doubt::Allocated,
+            here.ambiguity = Some(match here.git.take_if(|_| here.live.is_some()) {
+                Some(_) => Ambiguity::BlankInGit,
+                None if field.open => Ambiguity::ControllerFilled,
+                None => Ambiguity::ServerAllocated,
             });
-        } else if facts.keeps_empty && facts.default.is_none() {
+        } else if field.keeps_empty && field.default.is_none() {
             here.fresh = false;
         }
-        if let Some(site) = here.live.filter(|_| facts.follows).map(|value| self.site(value, parent))
-            && is_default(&site, facts)
-            && !is_default(&site.as_declared(), facts)
+        if let Some(context) = here.live.filter(|_| field.follows).map(|value| self.context(value, parent))
+            && is_default(&context, field)
+            && !is_default(&context.as_declared(), field)
         {
-            here.doubt = Some(Doubt::Follows);
+            here.ambiguity = Some(Ambiguity::DependentDefault);
         }
     }
 
-    fn site(&self, value: &'a Json<'a>, parent: Sides<'a>) -> Site<'a> {
+    fn context(&self, value: &'a Json<'a>, parent: Sides<'a>) -> DefaultContext<'a> {
         let key = self.path.keys().next_back().unwrap_or_default();
-        Site { key, value, parent: parent.live, declared_parent: parent.git, root: self.input.live }
+        DefaultContext { key, value, parent: parent.live, declared_parent: parent.git, root: self.input.live }
     }
 
-    fn is_default(&self, value: &'a Json<'a>, parent: Sides<'a>, facts: &Facts<'a>) -> bool {
-        let site = self.site(value, parent);
-        is_default(&if facts.follows { site.as_declared() } else { site }, facts)
+    fn is_default(&self, value: &'a Json<'a>, parent: Sides<'a>, field: &FieldInfo<'a>) -> bool {
+        let context = self.context(value, parent);
+        is_default(&if field.follows { context.as_declared() } else { context }, field)
     }
 
-    fn container(&mut self, here: Sides<'a>, facts: &Facts<'a>) {
-        let told = |walk: &Self| if facts.keeps_empty { walk.reported_values } else { walk.reported };
+    fn container(&mut self, here: Sides<'a>, field: &FieldInfo<'a>) {
+        let told = |walk: &Self| if field.keeps_empty { walk.reported_values } else { walk.reported };
         let before = told(self);
         match here.git.or(here.live) {
-            Some(Json::List(_)) => self.entries(here, facts),
-            _ => self.members(here, facts.typed),
+            Some(Json::List(_)) => self.entries(here, field),
+            _ => self.members(here, field.typed),
         }
         // With nothing to report inside, only being there or not is left. `{}` can mean "everything".
-        let presence_matters = (!facts.typed || facts.keeps_empty) && facts.default.is_none();
+        let presence_matters = (!field.typed || field.keeps_empty) && field.default.is_none();
         if presence_matters && here.git.is_some() != here.live.is_some() && told(self) == before {
             // A map that holds only a tool's bookkeeping came with it.
             let holds_text =
@@ -204,7 +204,7 @@ impl<'v, 'a> Walk<'v, 'a> {
             if !holds_text {
                 // What the old one held does not matter here, only that it was there.
                 let written = self.input.old.is_none() || here.old.is_some() != here.live.is_some();
-                self.report(&Difference { written, ..self.with_history(here, facts) });
+                self.report(&Difference { written, ..self.with_history(here, field) });
             }
         }
     }
@@ -222,40 +222,42 @@ impl<'v, 'a> Walk<'v, 'a> {
     }
 
     /// The difference at the current path, with what the old object shows about it.
-    fn with_history(&self, here: Sides<'a>, facts: &Facts<'a>) -> Difference<'a> {
+    fn with_history(&self, here: Sides<'a>, field: &FieldInfo<'a>) -> Difference<'a> {
         let agree = |one: Option<&Json<'_>>, other: Option<&Json<'_>>| match (one, other) {
-            (Some(one), Some(other)) => same_value(one, other, facts),
+            (Some(one), Some(other)) => same_value(one, other, field),
             (one, other) => one.is_none() && other.is_none(),
         };
         Difference {
             written: self.input.old.is_none() || !agree(here.old, here.live),
             was_in_sync: self.input.old.is_some() && agree(here.old, here.git),
-            contradicts_git: here.git.is_some() || facts.steers,
-            may_be_default: here.git.is_none() && here.fresh && self.server_may_write(facts),
-            doubt: here.doubt.or_else(|| self.doubt(here, facts)),
+            contradicts_git: here.git.is_some() || field.steers,
+            may_be_default: here.git.is_none() && here.fresh && self.server_may_write(field),
+            ambiguity: here.ambiguity.or_else(|| self.ambiguity(here, field)),
             ..self.difference(here.git, here.live)
         }
     }
 
-    fn doubt(&self, here: Sides<'a>, facts: &Facts<'a>) -> Option<Doubt> {
+    fn ambiguity(&self, here: Sides<'a>, field: &FieldInfo<'a>) -> Option<Ambiguity> {
         let mut upward = self.path.keys().rev();
         let (key, parent) = (upward.next()?, upward.next().unwrap_or_default());
         // A list's entries and a map's own keys come through any types as they are.
         let is_field =
-            !(facts.typed || self.path.ends_in_item() || (facts.text && TEXT_MAPS.contains(&parent)));
+            !(field.typed || self.path.ends_in_item() || (field.text && TEXT_MAPS.contains(&parent)));
         match (here.git, here.live) {
-            (Some(git), Some(live)) if key == "image" && appends_digest(git, live) => Some(Doubt::Digest),
-            _ if !is_field || facts.keeps_empty => None,
-            (Some(git), Some(_)) => (git.text() == Some("")).then_some(Doubt::Blank),
-            (git, live) => git.or(live)?.is_zero().then_some(Doubt::Zero),
+            (Some(git), Some(live)) if key == "image" && appends_digest(git, live) => {
+                Some(Ambiguity::PinnedDigest)
+            }
+            _ if !is_field || field.keeps_empty => None,
+            (Some(git), Some(_)) => (git.text() == Some("")).then_some(Ambiguity::EmptyString),
+            (git, live) => git.or(live)?.is_zero().then_some(Ambiguity::ZeroValue),
         }
     }
 
     /// No default is a key of `data` or of a selector, and only a new object is given labels.
-    fn server_may_write(&self, facts: &Facts<'a>) -> bool {
+    fn server_may_write(&self, field: &FieldInfo<'a>) -> bool {
         let in_data = matches!(self.path.keys().next(), Some("data" | "binaryData"))
             || self.path.keys().nth_back(1) == Some("matchLabels");
-        !(facts.text && facts.typed) || (!in_data && self.input.old.is_none())
+        !(field.text && field.typed) || (!in_data && self.input.old.is_none())
     }
 
     pub fn set_aside(&mut self, here: Sides<'a>, reason: &'static str) {

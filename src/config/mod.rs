@@ -18,7 +18,7 @@ use crate::text::Pattern;
 pub use applier::{Applier, OwnerKind};
 pub use mode_override::{Choice, ModeOverride, Requesters, fits};
 pub use source::{Auth, Chart, Origin, Remote, SourceConfig, is_exact_version};
-pub use switch::{Bearer, Switch};
+pub use switch::{PauseTarget, Switch};
 
 #[derive(Debug)]
 pub struct Config {

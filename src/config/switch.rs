@@ -11,7 +11,7 @@ use crate::text::Pattern;
 #[serde(deny_unknown_fields)]
 pub struct Switch {
     #[serde(default)]
-    pub of: Bearer,
+    pub of: PauseTarget,
     /// The keys that lead to it.
     pub at: Vec<String>,
     /// Without one, it is set while the field is absent.
@@ -23,7 +23,7 @@ pub struct Switch {
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Deserialize)]
 #[serde(rename_all = "lowercase")]
-pub enum Bearer {
+pub enum PauseTarget {
     #[default]
     Owner,
     /// Any object that the applier has applied.
@@ -37,7 +37,7 @@ impl Switch {
 
     /// Flux reads an object's switches from its labels as well.
     fn places(&self) -> impl Iterator<Item = impl Iterator<Item = &str>> {
-        let has_label = self.of == Bearer::Object
+        let has_label = self.of == PauseTarget::Object
             && matches!(&self.at[..], [one, two, _] if one == "metadata" && two == "annotations");
         let keys = move |is_label: bool| {
             self.at

@@ -125,7 +125,7 @@ impl Registration {
         let mut outcome = Ok(());
         for (kind, name, purpose) in self.configurations.clone() {
             let mut result = self.update(kind, &name, purpose, state, authorities).await;
-            if result.as_ref().is_err_and(|error| error.code == 409) {
+            if result.as_ref().is_err_and(|error| error.code == Some(409)) {
                 result = self.update(kind, &name, purpose, state, authorities).await;
             }
             outcome = outcome.and(result.with_context(|| format!("{kind} {name}")));

@@ -69,7 +69,7 @@ impl Reports<'_> {
         for (namespace, contents) in wanted {
             match self.write(format, &namespace, &contents, existing.remove(&namespace)).await {
                 // The namespace is missing too, or on its way out.
-                Err(error) if error.code == 404 || error.to_string().contains("being terminated") => {
+                Err(error) if error.code == Some(404) || error.to_string().contains("being terminated") => {
                     of_cluster.get_or_insert_default().absorb(contents)
                 }
                 written => outcome = outcome.and(written),
@@ -81,7 +81,7 @@ impl Reports<'_> {
         for namespace in existing.keys() {
             match self.api.delete(&format.path(format.kind(namespace), namespace, self.name)).await {
                 Ok(()) => self.metrics.incidents.report_writes.with_label_values(&["delete"]).inc(),
-                Err(error) if error.code == 404 => {}
+                Err(error) if error.code == Some(404) => {}
                 failed => outcome = outcome.and(failed),
             }
         }

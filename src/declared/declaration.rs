@@ -7,7 +7,7 @@ use super::{Applied, Declared, Provenance, Source};
 use crate::config::Config;
 use crate::ignore::Rule;
 use crate::json::{Json, Path};
-use crate::kubernetes::{Knowledge, ObjectName, ObjectRef, Resource};
+use crate::kubernetes::{KindSchema, ObjectName, ObjectRef, Resource};
 use crate::text::Place;
 
 #[derive(Clone, Copy)]
@@ -27,9 +27,9 @@ pub enum Basis<'a> {
 }
 
 impl<'a> Declaration<'a> {
-    pub fn knowledge(&self, version: &str) -> Knowledge<'a> {
-        let knowledge = Knowledge::new(self.object.group, version, self.object.kind, self.resource);
-        self.applied().map_or(knowledge, |it| knowledge.with_applier(&it.marks, &it.applier.steering))
+    pub fn schema(&self, version: &str) -> KindSchema<'a> {
+        let schema = KindSchema::new(self.object.group, version, self.object.kind, self.resource);
+        self.applied().map_or(schema, |it| schema.with_applier(&it.marks, &it.applier.steering))
     }
 
     /// Whether it lacks the fields that edits have taken from the applier.

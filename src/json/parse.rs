@@ -30,7 +30,7 @@ struct Progress<'a> {
 
 impl Progress<'_> {
     /// Enough for a usual object, which then never has to move what it has gathered.
-    fn with_room() -> Self {
+    fn preallocated() -> Self {
         Self { entries: Vec::with_capacity(16), members: Vec::with_capacity(64), ..Self::default() }
     }
 }
@@ -61,7 +61,7 @@ impl<'a> Json<'a> {
 
 impl<'a> Deserialize<'a> for Json<'a> {
     fn deserialize<D: Deserializer<'a>>(deserializer: D) -> Result<Self, D::Error> {
-        Reader(Level::Elsewhere, &mut Progress::with_room()).deserialize(deserializer)
+        Reader(Level::Elsewhere, &mut Progress::preallocated()).deserialize(deserializer)
     }
 }
 
@@ -78,7 +78,7 @@ impl<'a> DeserializeSeed<'a> for ObjectReader<'a> {
     type Value = Option<Object<'a>>;
 
     fn deserialize<D: Deserializer<'a>>(self, deserializer: D) -> Result<Self::Value, D::Error> {
-        let mut progress = Progress { text: self.0, ..Progress::with_room() };
+        let mut progress = Progress { text: self.0, ..Progress::preallocated() };
         match Reader(Level::Root, &mut progress).deserialize(deserializer)? {
             Json::Null => Ok(None),
             tree @ Json::Map(_) => Ok(Some(Object { tree, ..progress.object })),

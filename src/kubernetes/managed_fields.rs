@@ -76,15 +76,15 @@ impl<'a> ManagedFields<'a> {
     }
 
     /// The managers with the most specific claim on `path`.
-    pub fn owners(&self, path: &Path<'_>) -> Vec<Manager<'_>> {
-        let (mut owners, mut deepest) = (Vec::new(), 1);
+    pub fn managers(&self, path: &Path<'_>) -> Vec<Manager<'_>> {
+        let (mut managers, mut deepest) = (Vec::new(), 1);
         for entry in &self.0 {
             let depth = claim(entry.fields(), &path.0);
             if depth > deepest {
-                (owners, deepest) = (Vec::new(), depth);
+                (managers, deepest) = (Vec::new(), depth);
             }
             if depth == deepest {
-                owners.push(Manager {
+                managers.push(Manager {
                     name: &entry.manager,
                     subresource: &entry.subresource,
                     applied: entry.is_apply(),
@@ -92,7 +92,7 @@ impl<'a> ManagedFields<'a> {
                 });
             }
         }
-        owners
+        managers
     }
 }
 

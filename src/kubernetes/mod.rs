@@ -5,7 +5,7 @@ mod builtin_kinds;
 mod catalog;
 mod fields;
 pub mod identities;
-mod knowledge;
+mod kind_schema;
 mod managed_fields;
 mod object_ref;
 mod schema;
@@ -15,7 +15,7 @@ pub use crate::json::split_api_version;
 pub use builtin_kinds::{builtin_kinds, is_builtin_group, status_carries_annotations};
 pub use catalog::{Catalog, Resource, Version};
 pub use fields::{REQUEST_TO_ACT, TEXT_MAPS};
-pub use knowledge::{Facts, Knowledge, Order, Site};
+pub use kind_schema::{DefaultContext, FieldInfo, KindSchema, Order};
 pub use managed_fields::{EntrySets, FieldsEntry, GRANULAR_MAPS, ManagedFields, Manager, member_set};
 pub use object_ref::{ObjectName, ObjectRef};
 

@@ -144,16 +144,16 @@ fn built_in_reason(
 ) -> Option<&'static str> {
     let item = Step::Item(Item::ANY);
     let steps: Vec<_> = keys.iter().map(|key| if key == "*" { item } else { Step::Key(key) }).collect();
-    let knowledge = subject.knowledge(subject.object.version);
+    let schema = subject.schema(subject.object.version);
     let mut around = (1..=steps.len()).map(|depth| Path(steps[..depth].into()));
-    if around.any(|path| knowledge.facts(&path).never(&path, tree).is_some()) {
+    if around.any(|path| schema.field(&path).never(&path, tree).is_some()) {
         return Some("the field is built in as never drift");
     }
-    let facts = knowledge.facts(&Path(steps));
+    let field = schema.field(&Path(steps));
     let is_blank = || blank_everywhere(tree, keys);
     match (
-        facts.open || facts.appends.is_some(),
-        facts.default.is_some() || facts.derived.is_some() || facts.allocated,
+        field.open || field.appends.is_some(),
+        field.default.is_some() || field.derived.is_some() || field.allocated,
     ) {
         (true, _) if !is_declared || is_blank() => {
             Some("it is built in that the cluster may fill this field")

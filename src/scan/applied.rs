@@ -116,7 +116,7 @@ impl KindScan<'_, '_> {
         for namespace in self.unseen.keys().copied().collect::<Vec<_>>() {
             let listed = match &whole {
                 // Who may not list the whole cluster may still list some namespaces.
-                Err(error) if error.code == 403 && !namespace.is_empty() => {
+                Err(error) if error.code == Some(403) && !namespace.is_empty() => {
                     self.list(namespace, report).await
                 }
                 other => other.clone(),

@@ -13,7 +13,7 @@ use crate::declared::Snapshot;
 use crate::json::Object;
 use crate::kubernetes::{Catalog, ObjectName, ObjectRef, join_api_version};
 use crate::verdict::break_glass::Grant;
-use crate::verdict::pause::{self, Holder, Pause};
+use crate::verdict::pause::{self, Pause, PausedFor};
 
 /// The kinds to look in: those of owners, and those in which a scan came across a pause.
 pub struct PauseSearch<'c> {
@@ -24,7 +24,7 @@ pub struct PauseSearch<'c> {
 
 /// An owner or object with the record of a pause.
 pub struct Paused {
-    pub bearer: ObjectName,
+    pub target: ObjectName,
     pub uid: String,
     pub pause: Pause,
     /// False once somebody has resumed it by hand.
@@ -70,10 +70,10 @@ impl<'c> PauseSearch<'c> {
             let api_version = join_api_version(&resource.group, version);
             let mut each = |item: &str| {
                 let live = parse_item(item, &api_version, &resource.kind)?;
-                let bearer = ObjectRef::of(&live).to_name(resource.namespaced);
-                let pause = Pause::recorded_on(&live).filter(|_| found.iter().all(|it| it.bearer != bearer));
+                let target = ObjectRef::of(&live).to_name(resource.namespaced);
+                let pause = Pause::recorded_on(&live).filter(|_| found.iter().all(|it| it.target != target));
                 found.extend(pause.map(|pause| Paused {
-                    bearer,
+                    target,
                     uid: live.metadata("uid").unwrap_or_default().into(),
                     is_in_force: pause.in_force(&live, self.config).is_some(),
                     pause,
@@ -92,28 +92,28 @@ impl<'c> PauseSearch<'c> {
     /// Those among `paused` that no open break-glass holds.
     pub async fn overdue(&self, api: &Api, paused: &[Paused]) -> Vec<OverduePause> {
         let mut overdue = Vec::new();
-        'pauses: for Paused { bearer, uid, pause, .. } in paused.iter().filter(|it| it.is_in_force) {
-            for holder in &pause.holders {
-                if self.is_open(api, holder).await {
+        'pauses: for Paused { target, uid, pause, .. } in paused.iter().filter(|it| it.is_in_force) {
+            for open_object in &pause.paused_for {
+                if self.is_open(api, open_object).await {
                     continue 'pauses;
                 }
             }
-            let close = |it: &Holder| format!("driftgate break-glass {} --close", it.object().arguments());
-            let close = pause.holders.iter().map(close).collect();
-            overdue.push(OverduePause { paused: bearer.clone(), uid: uid.clone(), close });
+            let close = |it: &PausedFor| format!("driftgate break-glass {} --close", it.object().arguments());
+            let close = pause.paused_for.iter().map(close).collect();
+            overdue.push(OverduePause { paused: target.clone(), uid: uid.clone(), close });
         }
         overdue
     }
 
     /// The object has the last word, as kubectl can extend or close its break-glass.
-    async fn is_open(&self, api: &Api, holder: &Holder) -> bool {
-        let text = match self.catalog.and_then(|catalog| Api::path_of(&holder.object(), catalog)) {
+    async fn is_open(&self, api: &Api, open_object: &PausedFor) -> bool {
+        let text = match self.catalog.and_then(|catalog| Api::path_of(&open_object.object(), catalog)) {
             Some(path) => api.text(&path).await.ok(),
             None => None,
         };
         match text.as_deref().and_then(|text| Object::parse(text).ok()) {
             Some(object) => Grant::claimed_on(&object, Timestamp::now()).is_some(),
-            None => holder.until > Timestamp::now(),
+            None => open_object.until > Timestamp::now(),
         }
     }
 }
@@ -121,8 +121,8 @@ impl<'c> PauseSearch<'c> {
 impl Paused {
     /// Whether it, or an object that holds it, is in this namespace.
     pub fn concerns(&self, namespace: &str) -> bool {
-        let holders = self.pause.holders.iter().map(|holder| holder.object().namespace);
-        holders.chain([self.bearer.namespace.clone()]).any(|it| it.as_deref() == Some(namespace))
+        let paused_for = self.pause.paused_for.iter().map(|open_object| open_object.object().namespace);
+        paused_for.chain([self.target.namespace.clone()]).any(|it| it.as_deref() == Some(namespace))
     }
 }
 

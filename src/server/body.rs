@@ -1,7 +1,7 @@
 //! Holds the bodies of requests and answers within limits of size, time and shared memory.
 //!
-//! A small one fits in its connection's place. A larger one needs room of its own, and until it has
-//! that it is left unread, which costs neither memory nor CPU.
+//! A small one is covered by the connection limit. A larger one draws on a shared byte budget. Until
+//! the budget allows, it is left unread, which costs neither memory nor CPU.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -23,12 +23,12 @@ const SMALL_ANSWER: usize = 32 * 1024;
 #[derive(Debug, Clone, Copy)]
 pub enum BodyError {
     TooLarge,
-    NoRoom,
+    OverBudget,
     TooSlow,
     Broken,
 }
 
-/// Room in bytes. Each size has its own, so that no flood of large bodies keeps out a medium one.
+/// Byte budgets. Each size has its own, so that no flood of large bodies keeps out a medium one.
 pub struct Bodies {
     medium: Arc<Semaphore>,
     large: Arc<Semaphore>,
@@ -39,7 +39,7 @@ pub struct Bodies {
 
 struct Held {
     bytes: Vec<u8>,
-    _room: OwnedSemaphorePermit,
+    _permit: OwnedSemaphorePermit,
 }
 
 impl AsRef<[u8]> for Held {
@@ -50,13 +50,18 @@ impl AsRef<[u8]> for Held {
 
 impl Default for Bodies {
     fn default() -> Self {
-        let room = |size| Arc::new(Semaphore::new(size));
-        Self { medium: room(16 * MIB), large: room(48 * MIB), answers: room(16 * MIB), discarding: room(8) }
+        let budget = |size| Arc::new(Semaphore::new(size));
+        Self {
+            medium: budget(16 * MIB),
+            large: budget(48 * MIB),
+            answers: budget(16 * MIB),
+            discarding: budget(8),
+        }
     }
 }
 
 impl Bodies {
-    /// Waits for room for at most `max_wait`.
+    /// Waits for the budget for at most `max_wait`.
     pub async fn read(&self, incoming: &mut Incoming, max_wait: Duration) -> Result<Bytes, BodyError> {
         let size = incoming.size_hint().exact().map_or(Ok(MAX_BODY), usize::try_from);
         let size = size.ok().filter(|size| *size <= MAX_BODY).ok_or(BodyError::TooLarge)?;
@@ -66,37 +71,37 @@ impl Bodies {
             return Ok(bytes.into());
         };
 
-        // Room for all of it: bodies that each had a part could wait for each other until all fail.
+        // Reserve all of it: bodies that each had a part could wait for each other until all fail.
         let (pool, queued) = (if size <= MEDIUM_BODY { &self.medium } else { &self.large }, Instant::now());
-        let Ok(Ok(room)) = timeout(max_wait, pool.clone().acquire_many_owned(size as u32)).await else {
-            return Err(BodyError::NoRoom);
+        let Ok(Ok(permit)) = timeout(max_wait, pool.clone().acquire_many_owned(size as u32)).await else {
+            return Err(BodyError::OverBudget);
         };
         bytes.reserve_exact(size.saturating_sub(bytes.len()));
         bytes.extend_from_slice(&overflow);
         match fill(incoming, &mut bytes, size, deadline + queued.elapsed()).await? {
-            None => Ok(Bytes::from_owner(Held { bytes, _room: room })),
+            None => Ok(Bytes::from_owner(Held { bytes, _permit: permit })),
             Some(_) => Err(BodyError::TooLarge),
         }
     }
 
-    /// A large answer takes room until the client has read it.
+    /// A large answer counts against its budget until the client has read it.
     pub fn hold_answer(&self, mut bytes: Vec<u8>) -> Result<Bytes, BodyError> {
         if bytes.len() <= SMALL_ANSWER {
             return Ok(bytes.into());
         }
         bytes.shrink_to_fit();
         let size = u32::try_from(bytes.len()).unwrap_or(u32::MAX);
-        let room = self.answers.clone().try_acquire_many_owned(size).map_err(|_| BodyError::NoRoom)?;
-        Ok(Bytes::from_owner(Held { bytes, _room: room }))
+        let permit = self.answers.clone().try_acquire_many_owned(size).map_err(|_| BodyError::OverBudget)?;
+        Ok(Bytes::from_owner(Held { bytes, _permit: permit }))
     }
 
     /// Throws away what is still coming, for a moment. Closing at once can reset the connection
     /// before the client has read our refusal, which is a price worth paying only in a flood.
     pub fn discard(&self, mut incoming: Incoming) {
-        let Ok(turn) = self.discarding.clone().try_acquire_owned() else { return };
+        let Ok(permit) = self.discarding.clone().try_acquire_owned() else { return };
         tokio::spawn(timeout(Duration::from_secs(2), async move {
             while let Some(Ok(_)) = incoming.frame().await {}
-            drop(turn);
+            drop(permit);
         }));
     }
 }
@@ -126,7 +131,7 @@ mod tests {
     use super::*;
 
     #[test]
-    fn unread_answers_share_their_room_and_small_ones_need_none() {
+    fn unread_answers_share_their_budget_and_small_ones_need_none() {
         let bodies = Bodies::default();
         let unread: Vec<_> = (0..20).filter_map(|_| bodies.hold_answer(vec![0; MIB]).ok()).collect();
         assert_eq!(unread.len(), 16);

@@ -16,7 +16,7 @@ use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::sync::{Notify, watch};
 use tokio::time::Instant;
 
-use super::places::Place;
+use super::connection_limit::ConnectionPermit;
 use super::{Handler, Phase, Reply};
 
 /// One TLS record. It is also the limit for a request's headers.
@@ -33,7 +33,7 @@ pub struct Connection<H> {
     handler: Arc<H>,
     phase: watch::Receiver<Phase>,
     /// Weak, as the task of an HTTP/2 stream can outlast the connection.
-    place: Weak<Place>,
+    permit: Weak<ConnectionPermit>,
     opened: Instant,
     /// When a request last began or was answered, in seconds since `opened`.
     last_active: AtomicU64,
@@ -41,11 +41,11 @@ pub struct Connection<H> {
 }
 
 impl<H: Handler> Connection<H> {
-    pub fn new(handler: Arc<H>, phase: watch::Receiver<Phase>, place: &Arc<Place>) -> Arc<Self> {
+    pub fn new(handler: Arc<H>, phase: watch::Receiver<Phase>, permit: &Arc<ConnectionPermit>) -> Arc<Self> {
         Arc::new(Self {
             handler,
             phase,
-            place: Arc::downgrade(place),
+            permit: Arc::downgrade(permit),
             opened: Instant::now(),
             last_active: AtomicU64::new(0),
             answered_while_draining: Notify::new(),
@@ -123,9 +123,9 @@ impl<H: Handler> Connection<H> {
 
     async fn answer(&self, request: Request<Incoming>) -> Reply {
         if H::KEEPS_CLIENTS
-            && let Some(place) = self.place.upgrade()
+            && let Some(permit) = self.permit.upgrade()
         {
-            place.keep();
+            permit.keep();
         }
         let note_activity = || self.last_active.store(self.opened.elapsed().as_secs(), Ordering::Relaxed);
         note_activity();

@@ -14,11 +14,11 @@ use tokio_rustls::server::TlsStream;
 use tracing::{error, warn};
 
 use super::connection::{BUFFER_SIZE, Connection, MAX_STREAMS};
-use super::places::{Place, Places};
+use super::connection_limit::{ConnectionLimit, ConnectionPermit};
 use super::{Handler, Phase};
 use crate::bucket::Bucket;
 use crate::telemetry::Metrics;
-use crate::tls::{HTTP2, Terms};
+use crate::tls::{HTTP2, TlsConfig};
 
 const HANDSHAKE_TIMEOUT: Duration = Duration::from_secs(5);
 /// A client that finds it full tries again only after a second.
@@ -34,8 +34,8 @@ pub struct Listener {
 /// What the connections of one listener share.
 struct Shared<H> {
     handler: Arc<H>,
-    places: Arc<Places>,
-    tls: Option<watch::Receiver<Terms>>,
+    limit: Arc<ConnectionLimit>,
+    tls: Option<watch::Receiver<TlsConfig>>,
     phase: watch::Receiver<Phase>,
     metrics: Arc<Metrics>,
     signing: tokio::sync::Mutex<()>,
@@ -79,13 +79,13 @@ impl Listener {
     pub async fn serve<H: Handler>(
         self,
         handler: H,
-        tls: Option<watch::Receiver<Terms>>,
+        tls: Option<watch::Receiver<TlsConfig>>,
         mut phase: watch::Receiver<Phase>,
         metrics: Arc<Metrics>,
     ) {
         let shared = Arc::new(Shared {
             handler: Arc::new(handler),
-            places: Places::new(H::PLACES),
+            limit: ConnectionLimit::new(H::MAX_CONNECTIONS),
             tls,
             phase: phase.clone(),
             metrics,
@@ -102,7 +102,7 @@ impl Listener {
                 tokio::time::sleep(Duration::from_millis(50)).await;
                 continue;
             };
-            let Some(place) = shared.places.enter().await.map(Arc::new) else {
+            let Some(permit) = shared.limit.enter().await.map(Arc::new) else {
                 shared.count_refusal("connections");
                 continue;
             };
@@ -111,24 +111,24 @@ impl Listener {
             tokio::spawn(async move {
                 tokio::select! {
                     biased;
-                    () = place.evicted() => shared.count_refusal("connections"),
-                    () = shared.converse(stream, client, &place) => {}
+                    () = permit.evicted() => shared.count_refusal("connections"),
+                    () = shared.converse(stream, client, &permit) => {}
                 }
             });
         }
         drop(self.socket);
-        shared.places.all_free().await;
+        shared.limit.all_free().await;
     }
 }
 
 impl<H: Handler> Shared<H> {
-    async fn converse(&self, stream: TcpStream, client: SocketAddr, place: &Arc<Place>) {
-        let connection = Connection::new(self.handler.clone(), self.phase.clone(), place);
-        let Some(mut terms) = self.tls.clone() else { return connection.serve_http1(stream).await };
-        let current = terms.borrow_and_update().clone();
+    async fn converse(&self, stream: TcpStream, client: SocketAddr, permit: &Arc<ConnectionPermit>) {
+        let connection = Connection::new(self.handler.clone(), self.phase.clone(), permit);
+        let Some(mut tls_config) = self.tls.clone() else { return connection.serve_http1(stream).await };
+        let current = tls_config.borrow_and_update().clone();
         // Boxed, so that its state is freed when it is done.
         let handshake = Box::pin(self.shake_hands(stream, current));
-        let (stream, _places_of_streams) = match tokio::time::timeout(HANDSHAKE_TIMEOUT, handshake).await {
+        let (stream, _stream_permits) = match tokio::time::timeout(HANDSHAKE_TIMEOUT, handshake).await {
             Ok(Ok(accepted)) => accepted,
             Ok(Err(error)) if is_about_the_certificate(&error) => return self.refuse_client(client, &error),
             _ => return self.count_refusal("handshake"),
@@ -141,30 +141,30 @@ impl<H: Handler> Shared<H> {
         };
         tokio::select! {
             biased;
-            () = Terms::exclude(terms, &chain) => self.refuse_client(client, &"its CA is no longer trusted"),
+            () = TlsConfig::exclude(tls_config, &chain) => self.refuse_client(client, &"its CA is no longer trusted"),
             () = serve => {}
         }
     }
 
     /// A stream can hold as much memory as a whole HTTP/1.1 connection, so HTTP/2 is offered only
-    /// while there are places to spare.
+    /// while the connection limit has permits to spare.
     async fn shake_hands(
         &self,
         stream: TcpStream,
-        terms: Terms,
+        tls_config: TlsConfig,
     ) -> std::io::Result<(TlsStream<TcpStream>, Option<OwnedSemaphorePermit>)> {
         let start = LazyConfigAcceptor::new(Acceptor::default(), stream).await?;
         let wants_http2 = start.client_hello().alpn().is_some_and(|mut names| names.any(|it| it == HTTP2));
-        let places = wants_http2.then(|| self.places.take_spare(MAX_STREAMS - 1)).flatten();
-        let config = if places.is_some() { terms.with_http2 } else { terms.without_http2 };
+        let stream_permits = wants_http2.then(|| self.limit.take_spare(MAX_STREAMS - 1)).flatten();
+        let config = if stream_permits.is_some() { tls_config.with_http2 } else { tls_config.without_http2 };
         let rest = {
             // Signing takes longer than a review. One at a time, with reviews in between, a thousand
             // new connections delay no open one.
-            let _turn = self.signing.lock().await;
+            let _permit = self.signing.lock().await;
             tokio::task::yield_now().await;
             start.into_stream_with(config, |tls| tls.set_buffer_limit(Some(BUFFER_SIZE)))
         };
-        Ok((rest.await?, places))
+        Ok((rest.await?, stream_permits))
     }
 
     fn refuse_client(&self, client: SocketAddr, error: &dyn std::fmt::Display) {

@@ -2,8 +2,8 @@
 
 mod body;
 mod connection;
+mod connection_limit;
 mod listener;
-mod places;
 mod probes;
 mod webhook;
 
@@ -28,8 +28,8 @@ pub enum Phase {
 
 pub trait Handler: Send + Sync + 'static {
     /// How many requests can be under way at once.
-    const PLACES: u32;
-    /// Whether a connection that has sent a request keeps its place when a new one finds none.
+    const MAX_CONNECTIONS: u32;
+    /// Whether a connection that has sent a request is spared when the connection limit is reached.
     const KEEPS_CLIENTS: bool;
 
     fn handle(&self, request: Request<Incoming>) -> impl Future<Output = Reply> + Send;

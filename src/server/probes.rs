@@ -24,7 +24,7 @@ pub struct Probes {
 
 impl Handler for Probes {
     /// Few, as each can hold a whole page of metrics.
-    const PLACES: u32 = 32;
+    const MAX_CONNECTIONS: u32 = 32;
     /// The kubelet connects anew for each probe, and must always get in.
     const KEEPS_CLIENTS: bool = false;
 

@@ -27,7 +27,7 @@ pub struct Reviews {
 struct Refusal(StatusCode, &'static str, String);
 
 impl Handler for Reviews {
-    const PLACES: u32 = 2048;
+    const MAX_CONNECTIONS: u32 = 2048;
     /// The API server does not send a review again if its connection closes under it.
     const KEEPS_CLIENTS: bool = true;
 
@@ -106,7 +106,7 @@ impl From<BodyError> for Refusal {
                 "too-large",
                 format!("the body is larger than the limit of {} MiB", MAX_BODY / MIB),
             ),
-            BodyError::NoRoom => Self(
+            BodyError::OverBudget => Self(
                 StatusCode::TOO_MANY_REQUESTS,
                 "overloaded",
                 "too many large reviews are in flight".into(),

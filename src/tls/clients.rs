@@ -20,9 +20,9 @@ use crate::telemetry::Outage;
 
 pub const HTTP2: &[u8] = b"h2";
 
-/// The terms of a handshake. Each has a session cache of its own, so no session outlives its CA.
+/// The settings for a TLS handshake. Each has a session cache of its own, so no session outlives its CA.
 #[derive(Clone)]
-pub struct Terms {
+pub struct TlsConfig {
     pub with_http2: Arc<ServerConfig>,
     pub without_http2: Arc<ServerConfig>,
     verifier: Arc<dyn ClientCertVerifier>,
@@ -33,10 +33,10 @@ pub struct ClientCa {
     /// What the file held when it was last sound.
     loaded: String,
     certificate: Arc<ServingCertificate>,
-    terms: watch::Sender<Terms>,
+    tls_config: watch::Sender<TlsConfig>,
 }
 
-impl Terms {
+impl TlsConfig {
     pub fn for_any_client(certificate: Arc<ServingCertificate>) -> anyhow::Result<watch::Receiver<Self>> {
         Ok(watch::channel(Self::new(certificate, WebPkiClientVerifier::no_client_auth())?).1)
     }
@@ -67,9 +67,9 @@ impl Terms {
     }
 
     /// Resolves when the CA has changed so that a client with this chain could no longer connect.
-    pub async fn exclude(mut terms: watch::Receiver<Self>, chain: &[CertificateDer<'_>]) {
-        while terms.changed().await.is_ok() {
-            let verifier = terms.borrow_and_update().verifier.clone();
+    pub async fn exclude(mut tls_config: watch::Receiver<Self>, chain: &[CertificateDer<'_>]) {
+        while tls_config.changed().await.is_ok() {
+            let verifier = tls_config.borrow_and_update().verifier.clone();
             let is_trusted = chain.split_first().is_some_and(|(leaf, intermediates)| {
                 verifier.verify_client_cert(leaf, intermediates, UnixTime::now()).is_ok()
             });
@@ -84,12 +84,12 @@ impl Terms {
 impl ClientCa {
     pub fn load(file: PathBuf, certificate: Arc<ServingCertificate>) -> anyhow::Result<Self> {
         let loaded = read(&file)?;
-        let terms = watch::Sender::new(parse(&file, &loaded, &certificate)?);
-        Ok(Self { file, loaded, certificate, terms })
+        let tls_config = watch::Sender::new(parse(&file, &loaded, &certificate)?);
+        Ok(Self { file, loaded, certificate, tls_config })
     }
 
-    pub fn terms(&self) -> watch::Receiver<Terms> {
-        self.terms.subscribe()
+    pub fn tls_config(&self) -> watch::Receiver<TlsConfig> {
+        self.tls_config.subscribe()
     }
 
     pub async fn follow(mut self) {
@@ -103,7 +103,7 @@ impl ClientCa {
     fn reload(&mut self) -> anyhow::Result<()> {
         let bundle = read(&self.file)?;
         if bundle != self.loaded {
-            self.terms.send_replace(parse(&self.file, &bundle, &self.certificate)?);
+            self.tls_config.send_replace(parse(&self.file, &bundle, &self.certificate)?);
             self.loaded = bundle;
             tracing::info!("client CA reloaded");
         }
@@ -115,7 +115,7 @@ fn read(file: &Path) -> anyhow::Result<String> {
     read_text(file, &file.to_string_lossy().into(), MIB).context("the client CA")
 }
 
-fn parse(file: &Path, bundle: &str, certificate: &Arc<ServingCertificate>) -> anyhow::Result<Terms> {
-    Terms::for_clients_of(bundle, certificate.clone())
+fn parse(file: &Path, bundle: &str, certificate: &Arc<ServingCertificate>) -> anyhow::Result<TlsConfig> {
+    TlsConfig::for_clients_of(bundle, certificate.clone())
         .with_context(|| format!("the client CA: {}", file.display()))
 }

@@ -4,6 +4,6 @@ mod clients;
 mod issue;
 mod serving;
 
-pub use clients::{ClientCa, HTTP2, Terms};
+pub use clients::{ClientCa, HTTP2, TlsConfig};
 pub use issue::{Certificate, Pems, Policy};
 pub use serving::{ServingCertificate, TlsFiles};

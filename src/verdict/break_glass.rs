@@ -80,7 +80,7 @@ impl Grant {
 /// A write to `status` is not reviewed, yet can change annotations. It cannot hide that it did.
 fn came_through_status(object: &Object<'_>) -> bool {
     let path = Path(["metadata", "annotations", UNTIL].map(Step::Key).into());
-    ManagedFields::of(object).owners(&path).iter().any(|owner| owner.subresource == "status")
+    ManagedFields::of(object).managers(&path).iter().any(|manager| manager.subresource == "status")
 }
 
 /// An hour from now, or less if the cap is lower.

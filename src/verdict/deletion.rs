@@ -12,12 +12,12 @@ use crate::json::{Object, Path};
 
 /// A Namespace or CRD. The API server sends no review that we could refuse for what goes with it.
 #[derive(Clone, Copy)]
-enum Holder<'a> {
+enum CascadeParent<'a> {
     Namespace(&'a str),
     Definition { group: &'a str, kind: &'a str },
 }
 
-impl<'a> Holder<'a> {
+impl<'a> CascadeParent<'a> {
     fn may_be(group: &str, kind: &str) -> bool {
         matches!((group, kind), ("", "Namespace") | ("apiextensions.k8s.io", "CustomResourceDefinition"))
     }
@@ -63,7 +63,7 @@ impl Judge<'_, '_> {
     /// `own` are the declarations of the object itself.
     pub fn deletion(&self, own: Vec<Declaration<'_>>) -> Result<Option<Verdict>, NoVerdict> {
         let kind = &self.request.kind;
-        let may_hold = Holder::may_be(&kind.group, &kind.name);
+        let may_hold = CascadeParent::may_be(&kind.group, &kind.name);
         if own.is_empty() && !may_hold {
             return Ok(None);
         }
@@ -71,12 +71,12 @@ impl Judge<'_, '_> {
             return Err(NoVerdict::TooHeavy);
         }
         let doomed = self.request.old_object.as_ref().map(LazyObject::get).transpose()?;
-        let holder = doomed.filter(|_| may_hold).and_then(|doomed| Holder::of(&kind.name, doomed));
+        let parent = doomed.filter(|_| may_hold).and_then(|doomed| CascadeParent::of(&kind.name, doomed));
         let snapshot = self.context.snapshot;
         let owners = self.context.owners.applied(&snapshot.config.appliers).take_while(|_| may_hold);
         let owners: Vec<_> = owners.filter(|it| !it.applies_as(&self.request.user_info.username)).collect();
         let mut contents =
-            holder.into_iter().flat_map(|holder| holder.contents(snapshot, &owners)).peekable();
+            parent.into_iter().flat_map(|parent| parent.contents(snapshot, &owners)).peekable();
         if own.is_empty() && contents.peek().is_none() {
             return Ok(None);
         }
@@ -95,10 +95,10 @@ impl Judge<'_, '_> {
                 strictest = Some((lost, decisive, choice, is_held));
             }
         }
-        let holder = format!("{} {}", kind.name, self.request.object_name()?);
+        let parent = format!("{} {}", kind.name, self.request.object_name()?);
         let drift = strictest.map(|(lost, decisive, choice, is_held)| {
             let offence =
-                if is_held { Offence::HolderDeleted { holder, more: held - 1 } } else { Offence::Deleted };
+                if is_held { Offence::CascadeDeleted { parent, more: held - 1 } } else { Offence::Deleted };
             Drift::new(&lost, decisive, choice, offence)
         });
         Ok(Some(Verdict { drift, ..Verdict::default() }))

@@ -33,8 +33,8 @@ pub enum Offence {
     Fields(Fields),
     Deleted,
     /// A Namespace or CRD is deleted, and with it the object and this many more.
-    HolderDeleted {
-        holder: String,
+    CascadeDeleted {
+        parent: String,
         more: usize,
     },
 }

@@ -8,7 +8,7 @@ use crate::compare::{Change, Compare, Next};
 use crate::hash::hash;
 use crate::json::{Json, LAST_APPLIED, Object, Path, Step};
 use crate::kubernetes::identities::applies_manifests;
-use crate::kubernetes::{FieldsEntry, Knowledge, ManagedFields, Manager};
+use crate::kubernetes::{FieldsEntry, KindSchema, ManagedFields, Manager};
 
 /// Steps of paths that may be looked up for one object: enough for tens of thousands of real fields.
 /// Past it no record excuses a field, so that a flood of them cannot hide one.
@@ -17,7 +17,7 @@ const MAX_STEPS: usize = 1_500_000;
 pub struct Evidence<'a> {
     object: &'a Object<'a>,
     git: &'a Json<'a>,
-    knowledge: Knowledge<'a>,
+    schema: KindSchema<'a>,
     managed_fields: OnceCell<ManagedFields<'a>>,
     /// The paths, as hashes, at which the last client-side apply differs from git, if there was one.
     last_applied: OnceCell<Option<HashMap<u64, Change>>>,
@@ -26,11 +26,11 @@ pub struct Evidence<'a> {
 }
 
 impl<'a> Evidence<'a> {
-    pub fn new(object: &'a Object<'a>, git: &'a Json<'a>, knowledge: Knowledge<'a>) -> Self {
+    pub fn new(object: &'a Object<'a>, git: &'a Json<'a>, schema: KindSchema<'a>) -> Self {
         Self {
             object,
             git,
-            knowledge,
+            schema,
             managed_fields: OnceCell::new(),
             last_applied: OnceCell::new(),
             is_new_apply: OnceCell::new(),
@@ -47,13 +47,13 @@ impl<'a> Evidence<'a> {
         !self.is_exhausted()
     }
 
-    pub fn owners(&self, path: &Path<'_>) -> Vec<Manager<'_>> {
+    pub fn managers(&self, path: &Path<'_>) -> Vec<Manager<'_>> {
         let fields = self.fields();
-        if self.spend(fields.0.len() * path.0.len()) { fields.owners(path) } else { Vec::new() }
+        if self.spend(fields.0.len() * path.0.len()) { fields.managers(path) } else { Vec::new() }
     }
 
-    pub fn owner_names(&self, path: &Path<'_>) -> Vec<&str> {
-        self.owners(path).iter().map(|owner| owner.name).collect()
+    pub fn manager_names(&self, path: &Path<'_>) -> Vec<&str> {
+        self.managers(path).iter().map(|owner| owner.name).collect()
     }
 
     /// Whether an apply, of either kind, shows that the client sent this undeclared path.
@@ -74,11 +74,11 @@ impl<'a> Evidence<'a> {
         {
             return true;
         }
-        match self.owners(path).as_slice() {
+        match self.managers(path).as_slice() {
             [] => earlier.is_owned_by_apply(path) && self.object.managed_fields.is_some(),
             // Inside a list that is applied as a whole, only a schema tells what was sent from a default.
             [owner] => {
-                owner.applied && !owner.exactly && !path.ends_in_item() && !self.knowledge.knows_defaults()
+                owner.applied && !owner.exactly && !path.ends_in_item() && !self.schema.knows_defaults()
             }
             _ => false,
         }
@@ -93,7 +93,7 @@ impl<'a> Evidence<'a> {
     /// Whether the last client-side apply differs from git at `path`, if nobody has written there since.
     pub fn last_apply_differs(&self, path: &Path<'_>) -> Option<bool> {
         let appliers = self.client_side_appliers();
-        self.owner_names(path).iter().any(|owner| appliers.contains(owner)).then_some(())?;
+        self.manager_names(path).iter().any(|owner| appliers.contains(owner)).then_some(())?;
         Some(self.last_applied_at(path)?.is_some())
     }
 
@@ -107,7 +107,7 @@ impl<'a> Evidence<'a> {
     }
 
     fn client_side_appliers(&self) -> Vec<&str> {
-        self.owner_names(&Path(["metadata", "annotations", LAST_APPLIED].map(Step::Key).into()))
+        self.manager_names(&Path(["metadata", "annotations", LAST_APPLIED].map(Step::Key).into()))
     }
 
     fn fields(&self) -> &ManagedFields<'a> {
@@ -116,7 +116,7 @@ impl<'a> Evidence<'a> {
 
     fn is_owned_by_apply(&self, path: &Path<'_>) -> bool {
         // A list that is owned as a whole has the server's defaults inside it.
-        self.owners(path).iter().any(|owner| owner.applied && owner.exactly)
+        self.managers(path).iter().any(|owner| owner.applied && owner.exactly)
     }
 
     fn applied_text(&self) -> Option<String> {
@@ -133,7 +133,7 @@ impl<'a> Evidence<'a> {
             let text = self.applied_text()?;
             let applied = Object::parse(&text).ok()?;
             let mut changes = HashMap::new();
-            Compare::new(self.knowledge, self.git, &applied.tree).run(&mut |path, difference| {
+            Compare::new(self.schema, self.git, &applied.tree).run(&mut |path, difference| {
                 // An entry that has only moved says nothing about what is in it.
                 if difference.change != Change::Moved {
                     changes.extend(hashes_along(path).last().map(|hash| (hash, difference.change)));

@@ -7,13 +7,13 @@ use serde_json::{Value, json};
 use super::requester::Requester;
 use super::review::{Operation, Request};
 use super::{Drift, Offence};
-use crate::config::{Bearer, Config, Switch};
+use crate::config::{Config, PauseTarget, Switch};
 use crate::json::{Json, Object, Path, Step, rest_below};
 use crate::kubernetes::{ManagedFields, ObjectName, ObjectRef, is_builtin_group};
 
 /// An annotation that holds a [`Pause`], and a label by which to find it.
 pub const KEY: &str = "driftgate.dev/pause";
-pub const MAX_HOLDERS: usize = 100;
+pub const MAX_PAUSED_FOR: usize = 100;
 const OUR_MANAGER: &str = "driftgate";
 
 /// A write that pauses or resumes an applier.
@@ -31,7 +31,7 @@ pub fn switches<'c>(config: &'c Config, group: &str, kind: &str) -> impl Iterato
         let is_owner = applier.owner.as_ref().is_some_and(|it| it.group == group && it.kind == kind);
         applier.pauses.iter().filter(move |switch| {
             is_owner
-                || switch.of == Bearer::Object
+                || switch.of == PauseTarget::Object
                 || (is_custom && switch.groups.iter().any(|it| it.matches(group)))
         })
     })
@@ -78,12 +78,12 @@ pub struct Pause {
     before: Value,
     /// Several objects of one owner may be open at once. The last to close resumes it.
     #[serde(rename = "for")]
-    pub holders: Vec<Holder>,
+    pub paused_for: Vec<PausedFor>,
 }
 
 /// An object whose break-glass asked for the pause.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-pub struct Holder {
+pub struct PausedFor {
     group: String,
     kind: String,
     namespace: Option<String>,
@@ -92,7 +92,7 @@ pub struct Holder {
     pub until: Timestamp,
 }
 
-impl Holder {
+impl PausedFor {
     pub fn new(object: &ObjectName, until: Timestamp) -> Self {
         let ObjectName { group, kind, namespace, name, .. } = object.clone();
         Self { group, kind, namespace, name, until }
@@ -110,25 +110,25 @@ impl Holder {
 }
 
 impl Pause {
-    pub fn new(switch: &Switch, bearer: &Object<'_>) -> Self {
-        let before = bearer.tree.at(&switch.keys()).and_then(|it| serde_json::to_value(it).ok());
-        Self { at: switch.at.clone(), before: before.unwrap_or_default(), holders: Vec::new() }
+    pub fn new(switch: &Switch, target: &Object<'_>) -> Self {
+        let before = target.tree.at(&switch.keys()).and_then(|it| serde_json::to_value(it).ok());
+        Self { at: switch.at.clone(), before: before.unwrap_or_default(), paused_for: Vec::new() }
     }
 
-    pub fn recorded_on(bearer: &Object<'_>) -> Option<Self> {
-        let pause: Self = serde_json::from_str(bearer.annotation(KEY)?).ok()?;
+    pub fn recorded_on(target: &Object<'_>) -> Option<Self> {
+        let pause: Self = serde_json::from_str(target.annotation(KEY)?).ok()?;
         let is_plain = Json::deserialize(&pause.before).is_ok_and(|before| before.is_scalar());
-        (is_plain && pause.holders.len() <= MAX_HOLDERS).then_some(pause)
+        (is_plain && pause.paused_for.len() <= MAX_PAUSED_FOR).then_some(pause)
     }
 
     /// The switch, if it is still as `--pause` left it. Anyone can write the record, so only the table's count.
-    pub fn in_force<'c>(&self, bearer: &Object<'_>, config: &'c Config) -> Option<&'c Switch> {
-        let id = ObjectRef::of(bearer);
+    pub fn in_force<'c>(&self, target: &Object<'_>, config: &'c Config) -> Option<&'c Switch> {
+        let id = ObjectRef::of(target);
         let mut known = switches(config, id.group, id.kind).filter(|switch| switch.value.is_some());
-        let switch = known.find(|switch| switch.at == self.at && switch.is_set_in(&bearer.tree))?;
-        let fields = ManagedFields::of(bearer);
-        let owners = fields.owners(&Path(switch.keys().into_iter().map(Step::Key).collect()));
-        (owners.is_empty() || owners.iter().any(|owner| owner.name == OUR_MANAGER)).then_some(switch)
+        let switch = known.find(|switch| switch.at == self.at && switch.is_set_in(&target.tree))?;
+        let fields = ManagedFields::of(target);
+        let managers = fields.managers(&Path(switch.keys().into_iter().map(Step::Key).collect()));
+        (managers.is_empty() || managers.iter().any(|manager| manager.name == OUR_MANAGER)).then_some(switch)
     }
 
     /// A merge patch that sets `switch` and keeps this record.

@@ -1,7 +1,7 @@
 //! Who is asking. This goes by `userInfo` alone, which the client cannot choose.
 
 use super::review::User;
-use crate::compare::{Difference, Doubt};
+use crate::compare::{Ambiguity, Difference};
 use crate::config::{Additions, Config};
 use crate::kubernetes::identities::{SERVICE_ACCOUNT_PREFIX, writes_for_people};
 use crate::text::Pattern;
@@ -40,10 +40,10 @@ impl Requester {
             Additions::People => self.is_person(),
             Additions::Nobody => false,
         };
-        match (self, difference.doubt) {
-            (Self::Trusted, _) | (Self::ServiceAccount | Self::Console, Some(Doubt::Zero)) => false,
-            (Self::ServiceAccount, Some(Doubt::Open | Doubt::Requested)) => false,
-            (Self::ServiceAccount, Some(Doubt::Blank)) => adds,
+        match (self, difference.ambiguity) {
+            (Self::Trusted, _) | (Self::ServiceAccount | Self::Console, Some(Ambiguity::ZeroValue)) => false,
+            (Self::ServiceAccount, Some(Ambiguity::ControllerFilled | Ambiguity::BlankInGit)) => false,
+            (Self::ServiceAccount, Some(Ambiguity::EmptyString)) => adds,
             _ => difference.contradicts_git || adds,
         }
     }

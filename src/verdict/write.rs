@@ -7,7 +7,7 @@ use super::evidence::Evidence;
 use super::requester::Requester;
 use super::tampering::Tampering;
 use super::{Context, Fields, Finding};
-use crate::compare::{Change, Compare, Difference, Doubt, Next};
+use crate::compare::{Ambiguity, Change, Compare, Difference, Next};
 use crate::declared::annotation::{self, Annotation, Blame, Recorded};
 use crate::declared::{Declaration, Earlier, Record};
 use crate::ignore::{Filter, JqSteps, RuleDraft, RuleUse};
@@ -81,12 +81,12 @@ impl<'a> Write<'a, '_> {
 
     /// `git` is the declaration's tree.
     pub fn judge(&self, declaration: &Declaration<'_>, git: &Json<'_>) -> Judged {
-        let knowledge = declaration.knowledge(self.new.api().1);
+        let schema = declaration.schema(self.new.api().1);
         let compare = Compare {
             old: self.old.map(|old| &old.tree),
             // Old drift matters only to the annotation.
             only_written: self.recorded.is_empty(),
-            ..Compare::new(knowledge, git, &self.new.tree)
+            ..Compare::new(schema, git, &self.new.tree)
         };
         // Most writes have no difference at all.
         let mut case = None;
@@ -104,13 +104,12 @@ impl<'a> Write<'a, '_> {
 impl<'a, 'r> Case<'a, 'r> {
     fn new(write: Write<'a, 'r>, declaration: Declaration<'a>, git: &'a Json<'a>) -> Self {
         let (version, context) = (write.new.api().1, write.context);
-        let (knowledge, rules) =
-            (declaration.knowledge(version), declaration.rules(&context.snapshot.config));
+        let (schema, rules) = (declaration.schema(version), declaration.rules(&context.snapshot.config));
         let jq_steps = if context.only_light_work { JqSteps::Few } else { JqSteps::All };
         Self {
             filter: Filter::new(rules, declaration.object, git, &write.new.tree, jq_steps),
-            now: Evidence::new(write.new, git, knowledge),
-            before: write.old.map(|old| Evidence::new(old, git, knowledge)),
+            now: Evidence::new(write.new, git, schema),
+            before: write.old.map(|old| Evidence::new(old, git, schema)),
             recorded: Recorded::new(write.recorded),
             is_finishing: write.old.is_some_and(|old| old.metadata("deletionTimestamp").is_some()),
             is_declared_version: version == declaration.object.version,
@@ -131,7 +130,8 @@ impl<'a, 'r> Case<'a, 'r> {
         let may_be_unnamed = self.write.recorded.truncated
             && !difference.written
             && self.unnamed.len() < annotation::MAX_FIELDS;
-        let is_consequence = !counts && difference.written && difference.doubt == Some(Doubt::Follows);
+        let is_consequence =
+            !counts && difference.written && difference.ambiguity == Some(Ambiguity::DependentDefault);
         if !counts && recorded.is_empty() && !may_be_unnamed && !is_consequence {
             return Next::Continue;
         }
@@ -163,19 +163,19 @@ impl<'a, 'r> Case<'a, 'r> {
 
     /// An undeclared value may be a default that we do not know of. When in doubt, it is not drift.
     fn is_clients_doing(&self, path: &Path<'_>, difference: &Difference<'_>) -> bool {
-        match (difference.change, difference.doubt) {
-            (_, Some(Doubt::Follows)) => self.now.was_sent(path),
-            (_, Some(Doubt::Digest)) => self.has_sent_digest(path, difference),
+        match (difference.change, difference.ambiguity) {
+            (_, Some(Ambiguity::DependentDefault)) => self.now.was_sent(path),
+            (_, Some(Ambiguity::PinnedDigest)) => self.has_sent_digest(path, difference),
             // The cluster fills these in after it has noted who owns what was sent.
-            (_, Some(Doubt::Requested)) if self.before.is_none() => {
-                self.now.owners(path).iter().any(|owner| !owner.applied)
+            (_, Some(Ambiguity::BlankInGit)) if self.before.is_none() => {
+                self.now.managers(path).iter().any(|owner| !owner.applied)
                     || self.now.last_apply_differs(path) == Some(true)
             }
-            (_, Some(Doubt::Open | Doubt::Requested)) => {
-                !self.now.owners(path).is_empty() || self.now.was_sent(path)
+            (_, Some(Ambiguity::ControllerFilled | Ambiguity::BlankInGit)) => {
+                !self.now.managers(path).is_empty() || self.now.was_sent(path)
             }
-            (_, Some(Doubt::Allocated)) if self.write.new.managed_fields.is_some() => {
-                self.now.owners(path).iter().any(|owner| owner.exactly) || self.now.was_sent(path)
+            (_, Some(Ambiguity::ServerAllocated)) if self.write.new.managed_fields.is_some() => {
+                self.now.managers(path).iter().any(|owner| owner.exactly) || self.now.was_sent(path)
             }
             (Change::Added, _) if difference.may_be_default => self.now.was_sent(path),
             (Change::Added, _) => {
@@ -191,7 +191,7 @@ impl<'a, 'r> Case<'a, 'r> {
             return has_digest;
         }
         let Some(before) = &self.before else { return false };
-        let (owners, earlier) = (self.now.owner_names(path), before.owner_names(path));
+        let (owners, earlier) = (self.now.manager_names(path), before.manager_names(path));
         let has_taken_it =
             owners.iter().all(|name| self.write.field_manager == Some(name) || !earlier.contains(name));
         // Where the old image had a digest, sending git's own brings a new one.
@@ -204,9 +204,9 @@ impl<'a, 'r> Case<'a, 'r> {
             Some(name) => vec![name],
             // What is removed has no owner any more.
             None if difference.live.is_none() => {
-                self.before.as_ref().map(|it| it.owner_names(path)).unwrap_or_default()
+                self.before.as_ref().map(|it| it.manager_names(path)).unwrap_or_default()
             }
-            None => self.now.owner_names(path),
+            None => self.now.manager_names(path),
         };
         matches!(self.write.requester, Requester::ServiceAccount | Requester::Console)
             && self.filter.by_manager(managers).is_some()
@@ -218,7 +218,7 @@ impl<'a, 'r> Case<'a, 'r> {
         if difference.declared.is_some() || !record.applied.erodes {
             return difference.is_from_lost_value();
         }
-        let owners = self.before.as_ref().map(|before| before.owner_names(path)).unwrap_or_default();
+        let owners = self.before.as_ref().map(|before| before.manager_names(path)).unwrap_or_default();
         let was_edited = owners.iter().any(|name| is_by_hand(name))
             && !owners.iter().any(|name| record.applied.applier.writes_as(name));
         (is_recorded || was_edited) && !earlier.iter().any(|earlier| earlier.covers(&path.to_string()))

@@ -18,29 +18,30 @@ pub async fn run(session: &Session, object: &ObjectName) -> anyhow::Result<Exit>
     // By the owners' own records, since the object may have been deleted while it was open.
     let (paused, warnings) =
         PauseSearch::new(&session.config, Some(&session.catalog)).run(&session.api).await;
-    let holds = |pause: &Pause| pause.holders.iter().any(|holder| holder.is(object));
-    let mut bearers: Vec<_> = paused.iter().filter(|it| holds(&it.pause)).map(|it| &it.bearer).collect();
+    let holds = |pause: &Pause| pause.paused_for.iter().any(|open_object| open_object.is(object));
+    let mut targets: Vec<_> = paused.iter().filter(|it| holds(&it.pause)).map(|it| &it.target).collect();
     if live.as_ref().and_then(Pause::recorded_on).is_some_and(|pause| holds(&pause))
-        && !bearers.contains(&object)
+        && !targets.contains(&object)
     {
-        bearers.push(object);
+        targets.push(object);
     }
-    ensure!(live.is_some() || !bearers.is_empty(), "there is no {object}");
+    ensure!(live.is_some() || !targets.is_empty(), "there is no {object}");
 
     let is_open = live.is_some_and(|live| [REASON, UNTIL].iter().any(|key| live.annotation(key).is_some()));
     let patch = json!({"metadata": {"annotations": {REASON: null, UNTIL: null}}});
     if is_open {
         session.patch("close", object, &patch, true).await?;
     }
-    for bearer in bearers {
-        print(&match release(session, bearer, object).await? {
-            Released::Resumed => format!("{bearer} is no longer paused.\n"),
+    for target in targets {
+        print(&match release(session, target, object).await? {
+            Released::Resumed => format!("{target} is no longer paused.\n"),
             Released::LeftAlone => {
-                format!("{bearer} was paused or resumed by hand since, and stays as it is.\n")
+                format!("{target} was paused or resumed by hand since, and stays as it is.\n")
             }
-            Released::StillHeldBy(holders) => {
-                let others: Vec<_> = holders.iter().map(|holder| holder.object().to_string()).collect();
-                format!("{bearer} stays paused for {}.\n", others.join(", "))
+            Released::StillHeldBy(paused_for) => {
+                let others: Vec<_> =
+                    paused_for.iter().map(|open_object| open_object.object().to_string()).collect();
+                format!("{target} stays paused for {}.\n", others.join(", "))
             }
         })?;
     }

@@ -47,8 +47,10 @@ pub async fn run(session: &Session, namespace: Option<&str>, output: Output) -> 
     let overdue = search.overdue(&session.api, &paused).await;
     drop(progress);
     for open in &mut open {
-        let held = paused.iter().find(|it| it.pause.holders.iter().any(|holder| holder.is(&open.object)));
-        open.paused = held.map(|it| it.bearer.to_string());
+        let held = paused
+            .iter()
+            .find(|it| it.pause.paused_for.iter().any(|open_object| open_object.is(&open.object)));
+        open.paused = held.map(|it| it.target.to_string());
     }
     if !unread.is_empty() {
         let some = unread.iter().take(5).copied().collect::<Vec<_>>().join(", ");

@@ -2,8 +2,8 @@
 
 mod close;
 mod list;
+mod managing_applier;
 mod open;
-mod outlook;
 mod pausing;
 
 use std::path::PathBuf;

@@ -4,14 +4,14 @@ use anyhow::Context;
 use jiff::Timestamp;
 use serde_json::json;
 
-use super::outlook::Keeper;
+use super::managing_applier::ManagingApplier;
 use super::{Session, pausing};
 use crate::cli::{Exit, complain, print};
 use crate::json::Object;
 use crate::kubernetes::ObjectName;
 use crate::text::age;
 use crate::verdict::break_glass::{REASON, UNTIL};
-use crate::verdict::pause::Holder;
+use crate::verdict::pause::PausedFor;
 
 pub struct Opening {
     pub reason: String,
@@ -22,7 +22,7 @@ pub struct Opening {
 pub async fn run(session: &Session, object: &ObjectName, opening: &Opening) -> anyhow::Result<Exit> {
     let text = session.read(object).await?.with_context(|| format!("there is no {object}"))?;
     let live = Object::parse(&text).ok().with_context(|| format!("{object} is too large or too deep"))?;
-    let keeper = Keeper::of(session, object, &live).await;
+    let managing = ManagingApplier::of(session, object, &live).await;
 
     // Rounded down, so that the cap itself can be asked for, but never into the past.
     let until =
@@ -31,28 +31,28 @@ pub async fn run(session: &Session, object: &ObjectName, opening: &Opening) -> a
     let mut held = None;
     if opening.pauses {
         session.patch("open", object, &patch, true).await?;
-        let keeper = keeper.as_ref().with_context(|| {
+        let managing = managing.as_ref().with_context(|| {
             format!("cannot pause: nothing shows that Argo CD or Flux applied {object}; leave out --pause")
         })?;
-        held = Some(pausing::hold(session, keeper, &Holder::new(object, until)).await?);
+        held = Some(pausing::hold(session, managing, &PausedFor::new(object, until)).await?);
     }
     if let Err(error) = session.patch("open", object, &patch, false).await {
-        if let Some(bearer) = held.as_ref().and_then(|held| held.newly_on.as_ref()) {
-            pausing::release(session, bearer, object).await.err().into_iter().for_each(complain);
+        if let Some(target) = held.as_ref().and_then(|held| held.newly_on.as_ref()) {
+            pausing::release(session, target, object).await.err().into_iter().for_each(complain);
         }
         return Err(error);
     }
 
-    let outlook = match (held, &keeper) {
-        (Some(held), _) => held.outlook,
-        (None, Some(keeper)) => keeper.outlook(),
+    let revert_forecast = match (held, &managing) {
+        (Some(held), _) => held.revert_forecast,
+        (None, Some(managing)) => managing.revert_forecast(),
         (None, None) => {
             "Nothing shows that Argo CD or Flux applied it. Whatever does may revert an edit.".into()
         }
     };
     let arguments = object.arguments();
     print(&format!(
-        "{object} is open until {until}, for {}.\n{outlook}\n\
+        "{object} is open until {until}, for {}.\n{revert_forecast}\n\
          To get an edit into git: driftgate adopt {arguments}\n\
          To close it:             driftgate break-glass {arguments} --close\n",
         age(opening.length)

@@ -3,66 +3,70 @@
 use anyhow::{Context, bail, ensure};
 use serde_json::Value;
 
-use super::outlook::Keeper;
+use super::managing_applier::ManagingApplier;
 use super::{Session, failure};
-use crate::config::{Bearer, Switch};
+use crate::config::{PauseTarget, Switch};
 use crate::json::Object;
 use crate::kubernetes::ObjectName;
-use crate::verdict::pause::{Holder, MAX_HOLDERS, Pause};
+use crate::verdict::pause::{MAX_PAUSED_FOR, Pause, PausedFor};
 
 /// An owner's controller writes its status all the time.
 const ATTEMPTS: usize = 8;
 
 pub struct Held {
-    pub outlook: String,
+    pub revert_forecast: String,
     /// What bears the pause, unless the holder had no new part in it.
     pub newly_on: Option<ObjectName>,
 }
 
 pub enum Released {
     Resumed,
-    StillHeldBy(Vec<Holder>),
+    StillHeldBy(Vec<PausedFor>),
     /// Somebody has set the switch by hand since.
     LeftAlone,
 }
 
-pub async fn hold(session: &Session, keeper: &Keeper, holder: &Holder) -> anyhow::Result<Held> {
-    if keeper.unguarded.is_some_and(|why| why.is_orphan()) {
-        return Ok(Held { outlook: keeper.outlook(), newly_on: None });
+pub async fn hold(
+    session: &Session,
+    managing: &ManagingApplier,
+    open_object: &PausedFor,
+) -> anyhow::Result<Held> {
+    if managing.unguarded.is_some_and(|why| why.is_orphan()) {
+        return Ok(Held { revert_forecast: managing.revert_forecast(), newly_on: None });
     }
-    let (switch, bearer) = match keeper.pause() {
+    let (switch, target) = match managing.pause() {
         Some(set) => set,
-        None => first_that_takes(session, keeper).await?,
+        None => first_that_takes(session, managing).await?,
     };
-    let is_new = update(session, "pause", bearer, |live| {
+    let is_new = update(session, "pause", target, |live| {
         let ours = Pause::recorded_on(live).filter(|pause| pause.in_force(live, &session.config).is_some());
         if ours.is_none() && switch.is_set_in(&live.tree) {
             return Ok((None, None));
         }
         let mut pause = ours.unwrap_or_else(|| Pause::new(switch, live));
-        let before = pause.holders.len();
-        pause.holders.retain(|other| !other.is(&holder.object()));
-        pause.holders.push(holder.clone());
+        let before = pause.paused_for.len();
+        pause.paused_for.retain(|other| !other.is(&open_object.object()));
+        pause.paused_for.push(open_object.clone());
         ensure!(
-            pause.holders.len() <= MAX_HOLDERS,
-            "{bearer} is paused for the limit of {MAX_HOLDERS} objects"
+            pause.paused_for.len() <= MAX_PAUSED_FOR,
+            "{target} is paused for the limit of {MAX_PAUSED_FOR} objects"
         );
         let patch = if pause.at == switch.at { pause.setting(switch) } else { pause.recording() };
-        Ok((Some(patch), Some(pause.holders.len() > before)))
+        Ok((Some(patch), Some(pause.paused_for.len() > before)))
     });
-    let title = &keeper.title;
+    let title = &managing.title;
     Ok(match is_new.await? {
         None => Held {
-            outlook: format!("{} --close will leave that as it is.", keeper.outlook()),
+            revert_forecast: format!("{} --close will leave that as it is.", managing.revert_forecast()),
             newly_on: None,
         },
         Some(is_new) => {
-            let extent = if switch.of == Bearer::Object { "this object" } else { "all of its objects" };
+            let extent = if switch.of == PauseTarget::Object { "this object" } else { "all of its objects" };
             Held {
-                outlook: format!(
+                revert_forecast: format!(
                     "{title} is paused for {extent} until --close ({switch}), and will not revert an edit."
                 ),
-                newly_on: is_new.then(|| bearer.clone()),
+                newly_on: is_new.then(|| target.clone()),
             }
         }
     })
@@ -71,57 +75,57 @@ pub async fn hold(session: &Session, keeper: &Keeper, holder: &Holder) -> anyhow
 /// An older version of the applier lacks some switches, which the API server then drops without a word.
 async fn first_that_takes<'k>(
     session: &Session,
-    keeper: &'k Keeper,
+    managing: &'k ManagingApplier,
 ) -> anyhow::Result<(&'k Switch, &'k ObjectName)> {
-    for switch in keeper.applier.pauses.iter().filter(|switch| switch.value.is_some()) {
-        let Some((bearer, _)) = keeper.bearer(switch) else { continue };
+    for switch in managing.applier.pauses.iter().filter(|switch| switch.value.is_some()) {
+        let Some((target, _)) = managing.target(switch) else { continue };
         let patch = Pause::new(switch, &Object::default()).setting(switch);
-        let text = session.patch("pause", bearer, &patch, true).await?;
+        let text = session.patch("pause", target, &patch, true).await?;
         if Object::parse(&text).is_ok_and(|after| switch.is_set_in(&after.tree)) {
-            return Ok((switch, bearer));
+            return Ok((switch, target));
         }
     }
-    bail!("cannot pause {} from this cluster; pause it where it runs, and leave out --pause", keeper.title)
+    bail!("cannot pause {} from this cluster; pause it where it runs, and leave out --pause", managing.title)
 }
 
 /// Takes `object` from the holders of the pause on `bearer`.
 pub async fn release(
     session: &Session,
-    bearer: &ObjectName,
+    target: &ObjectName,
     object: &ObjectName,
 ) -> anyhow::Result<Released> {
     let decide = |live: &Object<'_>| {
         let Some(mut pause) = Pause::recorded_on(live) else { return Ok((None, Released::LeftAlone)) };
-        pause.holders.retain(|holder| !holder.is(object));
+        pause.paused_for.retain(|open_object| !open_object.is(object));
         Ok(match pause.in_force(live, &session.config) {
             None => (Some(Pause::forgetting()), Released::LeftAlone),
-            Some(_) if pause.holders.is_empty() => (Some(pause.undoing()), Released::Resumed),
-            Some(_) => (Some(pause.recording()), Released::StillHeldBy(pause.holders)),
+            Some(_) if pause.paused_for.is_empty() => (Some(pause.undoing()), Released::Resumed),
+            Some(_) => (Some(pause.recording()), Released::StillHeldBy(pause.paused_for)),
         })
     };
-    update(session, "resume", bearer, decide).await
+    update(session, "resume", target, decide).await
 }
 
 /// Writes the patch that `decide` makes of the object, unless that has changed meanwhile.
 async fn update<T>(
     session: &Session,
     verb: &str,
-    bearer: &ObjectName,
+    target: &ObjectName,
     decide: impl Fn(&Object<'_>) -> anyhow::Result<(Option<Value>, T)>,
 ) -> anyhow::Result<T> {
     for _ in 0..ATTEMPTS {
-        let text = session.read(bearer).await?.with_context(|| format!("there is no {bearer}"))?;
-        let live = Object::parse(&text).ok().with_context(|| format!("{bearer} is too large or too deep"))?;
+        let text = session.read(target).await?.with_context(|| format!("there is no {target}"))?;
+        let live = Object::parse(&text).ok().with_context(|| format!("{target} is too large or too deep"))?;
         let (mut patch, outcome) = match decide(&live)? {
             (Some(patch), outcome) => (patch, outcome),
             (None, outcome) => return Ok(outcome),
         };
         patch["metadata"]["resourceVersion"] = live.metadata("resourceVersion").into();
-        match session.api.merge(&session.path(bearer)?, &patch, false).await {
+        match session.api.merge(&session.path(target)?, &patch, false).await {
             Ok(_) => return Ok(outcome),
-            Err(error) if error.code == 409 => {}
-            Err(error) => return Err(failure(verb, bearer, &error)),
+            Err(error) if error.code == Some(409) => {}
+            Err(error) => return Err(failure(verb, target, &error)),
         }
     }
-    bail!("cannot {verb} {bearer}: it keeps changing; try again")
+    bail!("cannot {verb} {target}: it keeps changing; try again")
 }

@@ -4,7 +4,7 @@ use std::cell::LazyCell;
 
 use crate::compare::is_default;
 use crate::json::{Item, Json, Path, Step};
-use crate::kubernetes::{EntrySets, GRANULAR_MAPS, Knowledge, Site, member_set};
+use crate::kubernetes::{DefaultContext, EntrySets, GRANULAR_MAPS, KindSchema, member_set};
 
 /// What one entry of the managed fields owns of a value.
 #[derive(Clone, Copy)]
@@ -16,7 +16,7 @@ pub struct FieldSet<'s> {
 
 struct Projection<'p, 'a> {
     root: &'a Json<'a>,
-    knowledge: Knowledge<'a>,
+    schema: KindSchema<'a>,
     path: Path<'a>,
     others: &'p dyn Fn() -> &'p [&'a Json<'a>],
 }
@@ -26,10 +26,10 @@ pub fn project<'a>(
     root: &'a Json<'a>,
     sets: Vec<FieldSet<'a>>,
     others: &dyn Fn() -> Vec<&'a Json<'a>>,
-    knowledge: Knowledge<'a>,
+    schema: KindSchema<'a>,
 ) -> Json<'a> {
     let others = LazyCell::new(others);
-    Projection { root, knowledge, path: Path::default(), others: &|| &others }
+    Projection { root, schema, path: Path::default(), others: &|| &others }
         .owned(root, root, &sets)
         .unwrap_or_default()
 }
@@ -117,11 +117,15 @@ impl<'a> Projection<'_, 'a> {
 
     fn less_defaults(&mut self, value: &'a Json<'a>, parent: &'a Json<'a>) -> Option<Json<'a>> {
         let key = self.path.0.last().and_then(Step::key);
-        let site =
-            key.map(|key| Site { key, value, parent: Some(parent), declared_parent: None, root: self.root });
-        let is_servers = site.is_some_and(|site| {
-            self.knowledge.may_have_default(&self.path)
-                && is_default(&site, &self.knowledge.facts(&self.path))
+        let context = key.map(|key| DefaultContext {
+            key,
+            value,
+            parent: Some(parent),
+            declared_parent: None,
+            root: self.root,
+        });
+        let is_servers = context.is_some_and(|context| {
+            self.schema.may_have_default(&self.path) && is_default(&context, &self.schema.field(&self.path))
         });
         (!is_servers).then(|| self.less_defaults_inside(value))
     }

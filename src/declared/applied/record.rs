@@ -13,7 +13,7 @@ use crate::config::Applier;
 use crate::declared::Declaration;
 use crate::json::{Json, LAST_APPLIED, Object};
 use crate::kubernetes::{
-    FieldsEntry, Knowledge, ManagedFields, ObjectRef, Resource, member_set, split_api_version,
+    FieldsEntry, KindSchema, ManagedFields, ObjectRef, Resource, member_set, split_api_version,
 };
 
 pub struct Record<'a> {
@@ -160,7 +160,9 @@ impl<'a> Record<'a> {
     pub fn tree<'s>(&'s self, resource: Option<&'s Resource>, earlier: &[Earlier]) -> Json<'s> {
         let mut tree = match self.last_applied.as_deref().and_then(|text| Object::parse(text).ok()) {
             Some(applied) => applied.tree,
-            None => self.owned_fields(Knowledge::new(self.id.group, self.id.version, self.id.kind, resource)),
+            None => {
+                self.owned_fields(KindSchema::new(self.id.group, self.id.version, self.id.kind, resource))
+            }
         };
         if (self.id.group, self.id.kind) == ("", "Secret") {
             self.fold_string_data(&mut tree);
@@ -172,7 +174,7 @@ impl<'a> Record<'a> {
         tree
     }
 
-    fn owned_fields<'s>(&'s self, knowledge: Knowledge<'s>) -> Json<'s> {
+    fn owned_fields<'s>(&'s self, schema: KindSchema<'s>) -> Json<'s> {
         let sets =
             self.entries().map(|entry| FieldSet { fields: entry.fields(), is_apply: entry.is_apply() });
         let others = || {
@@ -183,7 +185,7 @@ impl<'a> Record<'a> {
                 .map(FieldsEntry::fields)
                 .collect()
         };
-        let mut tree = projection::project(&self.object.tree, sets.collect(), &others, knowledge);
+        let mut tree = projection::project(&self.object.tree, sets.collect(), &others, schema);
         for key in ["apiVersion", "kind"] {
             tree.set(&[key], self.object.tree.get(key).cloned().unwrap_or_default());
         }

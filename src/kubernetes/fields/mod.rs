@@ -9,7 +9,7 @@ mod index;
 mod keys;
 mod triggers;
 
-use super::knowledge::Site;
+use super::kind_schema::DefaultContext;
 use crate::json::Json;
 use derived::*;
 pub use index::Row;
@@ -23,9 +23,9 @@ pub enum Fact {
     /// Where git is silent, the server writes this JSON value.
     Default(&'static str),
     /// Where git is silent, the server works out a value for which this holds.
-    Derived(fn(&Site<'_>) -> bool),
+    Derived(fn(&DefaultContext<'_>) -> bool),
     /// The same, from a field beside it that can be edited. It stays when that edit is undone.
-    Follows(fn(&Site<'_>) -> bool),
+    Follows(fn(&DefaultContext<'_>) -> bool),
     /// Where git is silent, a controller may fill it in at any time.
     Open,
     /// Where git is silent, the server picks a value once. Changing it later is an edit.

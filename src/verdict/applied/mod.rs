@@ -110,9 +110,9 @@ impl<'a> Judge<'_, 'a> {
             && record.is_untouched_in(new)
             && record.unguarded(old, self.context.now, grace).is_none();
         if is_same {
-            let knowledge = record.declaration(resource, old).knowledge(new.api().1);
+            let schema = record.declaration(resource, old).schema(new.api().1);
             let compare =
-                Compare { old: Some(old), only_written: true, ..Compare::new(knowledge, old, &new.tree) };
+                Compare { old: Some(old), only_written: true, ..Compare::new(schema, old, &new.tree) };
             compare.run(&mut |_, _| {
                 is_same = false;
                 Next::Stop

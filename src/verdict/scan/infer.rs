@@ -3,7 +3,7 @@
 use std::mem::discriminant;
 
 use super::{Case, Class};
-use crate::compare::{Change, Difference, Doubt};
+use crate::compare::{Ambiguity, Change, Difference};
 use crate::config::Additions;
 use crate::json::{Json, Path};
 use crate::kubernetes::Manager;
@@ -15,7 +15,7 @@ const LEFT_OPEN: &str = "left open in git for the cluster to fill in";
 
 impl<'a> Case<'a> {
     pub(super) fn infer(&self, path: &Path<'_>, difference: &Difference<'_>) -> Class<'a> {
-        let owners = self.evidence.owners(path);
+        let owners = self.evidence.managers(path);
         let is_surely_sent =
             difference.change == Change::Added && !difference.may_be_default && !path.ends_in_item();
         let by_hand = self.is_by_hand(&owners, is_surely_sent);
@@ -47,23 +47,27 @@ impl<'a> Case<'a> {
         by_hand: bool,
     ) -> Option<Class<'a>> {
         let is_owned_by = |is_one: fn(&str) -> bool| owners.iter().any(|owner| is_one(owner.name));
-        Some(Class::BuiltIn(match difference.doubt {
-            Some(Doubt::Zero) if !by_hand || difference.live.is_none() || is_owned_by(writes_for_people) => {
+        Some(Class::BuiltIn(match difference.ambiguity {
+            Some(Ambiguity::ZeroValue)
+                if !by_hand || difference.live.is_none() || is_owned_by(writes_for_people) =>
+            {
                 "a zero value, which programs add and drop as they write an object back"
             }
-            Some(Doubt::Digest) if !is_owned_by(edits_in_place) && self.may_be_webhooks(path, owners) => {
+            Some(Ambiguity::PinnedDigest)
+                if !is_owned_by(edits_in_place) && self.may_be_webhooks(path, owners) =>
+            {
                 return Some(Class::Mutated);
             }
-            Some(Doubt::Requested) if !by_hand || owners.iter().all(|owner| owner.applied) => LEFT_OPEN,
-            Some(Doubt::Follows) => "the server's default",
+            Some(Ambiguity::BlankInGit) if !by_hand || owners.iter().all(|owner| owner.applied) => LEFT_OPEN,
+            Some(Ambiguity::DependentDefault) => "the server's default",
             _ if self.may_be_conversion(path, difference) && !is_owned_by(edits_in_place) => {
                 "read in another API version, which may have it elsewhere or in another form"
             }
             _ if by_hand => return None,
-            Some(Doubt::Blank) if self.is_controllers(owners) => {
+            Some(Ambiguity::EmptyString) if self.is_controllers(owners) => {
                 "left empty in git, and filled in by a controller"
             }
-            Some(Doubt::Open) => LEFT_OPEN,
+            Some(Ambiguity::ControllerFilled) => LEFT_OPEN,
             _ if path.is(&["metadata", "labels", "app.kubernetes.io/instance"])
                 && is_owned_by(is_argo_cd) =>
             {
@@ -115,7 +119,7 @@ impl<'a> Case<'a> {
 
     /// A client-side apply goes on owning such a value, and a server-side one leaves it to nobody.
     fn is_left_behind(&self, path: &Path<'_>, difference: &Difference<'_>, owners: &[Manager<'_>]) -> bool {
-        let lingers = || self.declaration.knowledge(self.version).facts(path).lingers;
+        let lingers = || self.declaration.schema(self.version).field(path).lingers;
         let is_appliers = match owners {
             [] => self.evidence.has_server_side_apply() && !self.evidence.is_exhausted(),
             _ => !self.declaration.erodes() && owners.iter().all(|owner| self.evidence.is_appliers(owner)),

@@ -117,13 +117,13 @@ impl Scanner<'_> {
         applied: Option<OnRecord<'_, '_>>,
     ) -> Scanned {
         let (object, git, version) = (declaration.object, declaration.tree(), live.api().1);
-        let (knowledge, annotation) = (declaration.knowledge(version), Annotation::of(live));
+        let (schema, annotation) = (declaration.schema(version), Annotation::of(live));
         let case = Case {
             scanner: self,
             declaration: *declaration,
             git: &git,
             filter: Filter::new(declaration.rules(self.config), object, &git, &live.tree, JqSteps::All),
-            evidence: Evidence::new(live, &git, knowledge),
+            evidence: Evidence::new(live, &git, schema),
             recorded: Recorded::new(&annotation),
             earlier: applied.map_or(&[], |it| it.earlier),
             predecessors: applied.map(|it| it.record.predecessors().collect()).unwrap_or_default(),
@@ -137,7 +137,7 @@ impl Scanner<'_> {
         if let Some(tampering) = applied.and_then(|it| it.tampering) {
             case.weigh(&tampering.path(), &tampering.difference(), &mut scanned, &mut rule);
         }
-        let compare = Compare { explain: self.explain, ..Compare::new(knowledge, &git, &live.tree) };
+        let compare = Compare { explain: self.explain, ..Compare::new(schema, &git, &live.tree) };
         compare.run(&mut |path, difference| case.weigh(path, difference, &mut scanned, &mut rule));
         Scanned {
             rule: rule.finish(object, declaration.is_namespaced),
@@ -176,7 +176,7 @@ impl<'a> Case<'a> {
         }
         if list.len() < MAX_FIELDS {
             let managers: Vec<String> =
-                self.evidence.owner_names(path).into_iter().map(|name| one_line(name).into()).collect();
+                self.evidence.manager_names(path).into_iter().map(|name| one_line(name).into()).collect();
             let near_miss = |rule: &Arc<Rule>| {
                 Some(format!("{}: {}", rule.place, self.filter.near_miss(rule, path, &managers)?))
             };
@@ -216,7 +216,7 @@ impl<'a> Case<'a> {
             return class;
         }
         let by_manager =
-            || self.filter.by_manager(|| self.evidence.owner_names(path)).filter(|_| !is_recorded);
+            || self.filter.by_manager(|| self.evidence.manager_names(path)).filter(|_| !is_recorded);
         let covering = self.filter.by_path(path).or_else(|| Some((by_manager()?, path.0.len())));
         covering.map_or(class, |(rule, depth)| Class::Ignored(rule, depth))
     }

@@ -1,14 +1,14 @@
 //! Which applier keeps an object, and what it will do about a hand edit.
 
 use super::Session;
-use crate::config::{Applier, Bearer, Switch};
+use crate::config::{Applier, PauseTarget, Switch};
 use crate::declared::annotation::Annotation;
 use crate::declared::{Record, Unguarded};
 use crate::json::{Json, Object};
 use crate::kubernetes::{ManagedFields, ObjectName, ObjectRef};
 use crate::text::one_line;
 
-pub struct Keeper {
+pub struct ManagingApplier {
     pub applier: Applier,
     /// The owner as far as it is known, or else the applier.
     pub title: String,
@@ -19,7 +19,7 @@ pub struct Keeper {
     owner: Option<(ObjectName, Json<'static>)>,
 }
 
-impl Keeper {
+impl ManagingApplier {
     pub async fn of(session: &Session, object: &ObjectName, live: &Object<'_>) -> Option<Self> {
         let text = |name| async move { session.read(&name).await.ok().flatten().map(|text| (name, text)) };
         let writers: Vec<_> = {
@@ -28,13 +28,13 @@ impl Keeper {
             session.config.known_appliers().filter(has_written).cloned().collect()
         };
         let owners = session.api.read_owners(&writers, &session.catalog).await;
-        let (mut keeper, owner) = {
+        let (mut managing, owner) = {
             let (fields, kept) = (ManagedFields::of(live), Annotation::of(live).kept);
             let record = Record::of(ObjectRef::of(live), (live, &fields), kept.as_ref(), &writers, &owners)?;
             let (applied, now) = (&record.applied, jiff::Timestamp::now());
             let unguarded = record.unguarded(&record.tree(None, &[]), now, session.config.scan.grace.0);
             let title = applied.provenance().applied.and_then(|it| it.owner);
-            let keeper = Self {
+            let managing = Self {
                 applier: applied.applier.clone(),
                 title: one_line(title.as_ref().unwrap_or(&applied.applier.name)).into(),
                 unguarded,
@@ -46,38 +46,38 @@ impl Keeper {
                 let (group, kind, version) = (&kind.group, &kind.kind, "");
                 Some(ObjectRef { group, version, kind, namespace: namespace?, name: name? }.to_name(true))
             });
-            (keeper, owner)
+            (managing, owner)
         };
         if let Some(owner) = owner
             && let Some((name, text)) = text(owner).await
         {
-            keeper.owner = Object::parse(&text).ok().map(|owner| (name, owner.tree.to_static()));
+            managing.owner = Object::parse(&text).ok().map(|owner| (name, owner.tree.to_static()));
         }
-        Some(keeper)
+        Some(managing)
     }
 
     /// The object or owner that has this switch.
-    pub fn bearer(&self, switch: &Switch) -> Option<&(ObjectName, Json<'static>)> {
-        if switch.of == Bearer::Object { Some(&self.object) } else { self.owner.as_ref() }
+    pub fn target(&self, switch: &Switch) -> Option<&(ObjectName, Json<'static>)> {
+        if switch.of == PauseTarget::Object { Some(&self.object) } else { self.owner.as_ref() }
     }
 
     /// The first switch that is set, and on what.
     pub fn pause(&self) -> Option<(&Switch, &ObjectName)> {
         self.applier.pauses.iter().find_map(|switch| {
-            self.bearer(switch).filter(|(_, tree)| switch.is_set_in(tree)).map(|(name, _)| (switch, name))
+            self.target(switch).filter(|(_, tree)| switch.is_set_in(tree)).map(|(name, _)| (switch, name))
         })
     }
 
-    pub fn outlook(&self) -> String {
+    pub fn revert_forecast(&self) -> String {
         let title = &self.title;
-        if let Some((switch, bearer)) = self.pause() {
-            return format!("{title} will not revert an edit by itself, as {bearer} has {switch}.");
+        if let Some((switch, target)) = self.pause() {
+            return format!("{title} will not revert an edit by itself, as {target} has {switch}.");
         }
         if let Some(why) = self.unguarded {
             return format!("{title} will not revert an edit by itself: {}.", why.explanation());
         }
         let conditions = self.applier.reverts_if.as_ref().and_then(|conditions| {
-            let is_met = |switch: &Switch| Some(switch.is_set_in(&self.bearer(switch)?.1));
+            let is_met = |switch: &Switch| Some(switch.is_set_in(&self.target(switch)?.1));
             conditions.iter().map(|switch| Some((switch, is_met(switch)?))).collect::<Option<Vec<_>>>()
         });
         let advice = if self.applier.pauses.is_empty() { "" } else { " Add --pause to prevent that." };

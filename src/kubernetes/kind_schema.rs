@@ -14,10 +14,10 @@ const MAX_FIELD_NAME: usize = 128;
 const NEAR_ANCESTORS: usize = 8;
 
 #[derive(Debug, Clone, Copy)]
-pub struct Knowledge<'a> {
+pub struct KindSchema<'a> {
     kind: &'a str,
     built_in: bool,
-    schema: Option<&'a Schema>,
+    crd: Option<&'a Schema>,
     /// Compare an applier's marks like any label or annotation, as its record has them.
     marks: &'a [&'a str],
     /// The labels and annotations that its applier obeys.
@@ -35,7 +35,7 @@ pub enum Order {
 
 /// The union of every [`Fact`] about one path. A list's entries share the list's facts.
 #[derive(Debug, Clone, Copy, Default)]
-pub struct Facts<'a> {
+pub struct FieldInfo<'a> {
     /// Stored as a Go struct, which loses empty strings, lists and maps.
     pub typed: bool,
     /// The user's own text, compared to the letter.
@@ -44,7 +44,7 @@ pub struct Facts<'a> {
     /// The values with which an annotation only asks a controller to act.
     trigger_values: &'static [&'static str],
     pub default: Option<&'a Json<'a>>,
-    pub derived: Option<fn(&Site<'_>) -> bool>,
+    pub derived: Option<fn(&DefaultContext<'_>) -> bool>,
     pub appends: Option<fn(&Json<'_>) -> bool>,
     pub discarded: Option<fn(&Json<'_>) -> bool>,
     /// What a tool writes here, whatever git says.
@@ -69,7 +69,7 @@ pub struct Facts<'a> {
 }
 
 /// A live value that git does not declare, with its surroundings.
-pub struct Site<'a> {
+pub struct DefaultContext<'a> {
     pub key: &'a str,
     pub value: &'a Json<'a>,
     pub parent: Option<&'a Json<'a>>,
@@ -77,7 +77,7 @@ pub struct Site<'a> {
     pub root: &'a Json<'a>,
 }
 
-impl<'a> Site<'a> {
+impl<'a> DefaultContext<'a> {
     pub(super) fn sibling(&self, key: &str) -> Option<&'a Json<'a>> {
         self.parent?.get(key)
     }
@@ -88,10 +88,10 @@ impl<'a> Site<'a> {
     }
 }
 
-impl<'a> Knowledge<'a> {
+impl<'a> KindSchema<'a> {
     pub fn new(group: &str, version: &str, kind: &'a str, resource: Option<&'a Resource>) -> Self {
-        let schema = resource.and_then(|resource| resource.version(version)?.schema.as_ref());
-        Self { kind, built_in: is_builtin_group(group), schema, marks: &[], steering: &[] }
+        let crd = resource.and_then(|resource| resource.version(version)?.schema.as_ref());
+        Self { kind, built_in: is_builtin_group(group), crd, marks: &[], steering: &[] }
     }
 
     pub fn with_applier(self, marks: &'a [&'a str], steering: &'a [String]) -> Self {
@@ -100,7 +100,7 @@ impl<'a> Knowledge<'a> {
 
     /// Whether a value that is not a known default is surely not the server's.
     pub fn knows_defaults(&self) -> bool {
-        self.built_in || self.schema.is_some()
+        self.built_in || self.crd.is_some()
     }
 
     /// `false` only if the server fills in nothing at `path`. Quicker than asking for all facts.
@@ -108,45 +108,45 @@ impl<'a> Knowledge<'a> {
         let mut upward = path.keys().rev();
         let (key, parent) = (upward.next().unwrap_or_default(), upward.next().unwrap_or(self.kind));
         let fills = |fact: &Fact| matches!(fact, Fact::Default(_) | Fact::Derived(_) | Fact::Follows(_));
-        self.schema.is_some() || Row::candidates(key, parent).any(|row| row.facts.iter().any(fills))
+        self.crd.is_some() || Row::candidates(key, parent).any(|row| row.facts.iter().any(fills))
     }
 
-    pub fn facts(&self, path: &Path<'_>) -> Facts<'a> {
+    pub fn field(&self, path: &Path<'_>) -> FieldInfo<'a> {
         let mut upward = path.keys().rev();
         let (key, parent) = (upward.next().unwrap_or_default(), upward.next());
         let section = path.keys().next().unwrap_or_default();
         let typed = self.built_in || section == "metadata";
-        let mut facts = Facts { typed, text: self.is_text(path, key, parent), ..Facts::default() };
+        let mut field = FieldInfo { typed, text: self.is_text(path, key, parent), ..FieldInfo::default() };
 
-        if let (false, Some(schema)) = (typed, self.schema) {
-            let (default, unordered_by) = schema.lookup(path);
-            facts.default = default;
-            (facts.never_filled, facts.list_keys) = (true, unordered_by.unwrap_or_default());
-            facts.order = if unordered_by.is_some() { Order::Free } else { Order::Unknown };
+        if let (false, Some(crd)) = (typed, self.crd) {
+            let (default, unordered_by) = crd.lookup(path);
+            field.default = default;
+            (field.never_filled, field.list_keys) = (true, unordered_by.unwrap_or_default());
+            field.order = if unordered_by.is_some() { Order::Free } else { Order::Unknown };
         } else if !typed {
-            facts.order = Order::Unknown;
+            field.order = Order::Unknown;
         }
 
         match (section, parent, key) {
-            ("status" | "apiVersion" | "kind", None, _) => facts.never = Some("set by the server"),
-            ("metadata", Some("metadata"), "finalizers") => facts.appends = Some(|_| true),
+            ("status" | "apiVersion" | "kind", None, _) => field.never = Some("set by the server"),
+            ("metadata", Some("metadata"), "finalizers") => field.appends = Some(|_| true),
             // Not free like finalizers: naming an owner that is gone has the garbage collector delete the object.
-            ("metadata", Some("metadata"), "ownerReferences") => facts.open = true,
+            ("metadata", Some("metadata"), "ownerReferences") => field.open = true,
             ("metadata", Some("metadata"), _) if fields::SERVER_METADATA.contains(&key) => {
-                facts.never = Some("set by the server");
+                field.never = Some("set by the server");
             }
             ("metadata", Some("labels"), "app.kubernetes.io/managed-by") => {
-                (facts.open, facts.stamped) = (true, Some("Helm"));
+                (field.open, field.stamped) = (true, Some("Helm"));
             }
             ("metadata", Some("labels" | "annotations"), _) if self.marks.contains(&key) => {}
             ("metadata", Some("labels" | "annotations"), _) if self.steering.iter().any(|it| it == key) => {
-                facts.steers = true
+                field.steers = true
             }
             (_, Some("labels" | "annotations"), _) if is_bookkeeping(key) => {
-                facts.never = Some("a tool's bookkeeping")
+                field.never = Some("a tool's bookkeeping")
             }
             (_, Some("annotations"), _) => {
-                facts.trigger_values = fields::trigger_values(self.kind, key).unwrap_or_default()
+                field.trigger_values = fields::trigger_values(self.kind, key).unwrap_or_default()
             }
             _ => {}
         }
@@ -154,12 +154,12 @@ impl<'a> Knowledge<'a> {
         let ancestry = path.keys().rev().skip(1).chain(once(self.kind));
         for row in Row::candidates(key, parent.unwrap_or(self.kind)) {
             // A pattern that names no kind could match a user's own key.
-            let applies = (self.built_in || row.any_kind) && (!facts.text || row.parents.len() > 1);
+            let applies = (self.built_in || row.any_kind) && (!field.text || row.parents.len() > 1);
             if applies && row.follows(ancestry.clone()) {
-                facts.add(row);
+                field.add(row);
             }
         }
-        facts
+        field
     }
 
     fn is_text(&self, path: &Path<'_>, key: &str, parent: Option<&str>) -> bool {
@@ -195,7 +195,7 @@ fn is_bookkeeping(key: &str) -> bool {
     fields::BOOKKEEPING.iter().any(|known| fields::fits(known, key))
 }
 
-impl<'a> Facts<'a> {
+impl<'a> FieldInfo<'a> {
     /// Why nothing at `path` of the declared object `git` is ever drift, if that is so.
     pub fn never(&self, path: &Path<'_>, git: &Json<'_>) -> Option<&'static str> {
         let is_aggregated = path.is(&["rules"]) && git.get("aggregationRule").is_some();

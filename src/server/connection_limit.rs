@@ -6,47 +6,53 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use tokio::sync::{OwnedSemaphorePermit, Semaphore, watch};
 
-/// A place is room for one request at a time, with its buffers.
-pub struct Places {
+/// One permit allows one request at a time, with its buffers.
+pub struct ConnectionLimit {
     count: u32,
     free: Arc<Semaphore>,
     arrivals: AtomicU64,
-    /// The connections that must give way when there is no room, oldest first.
+    /// The connections to close when no permit is free, oldest first.
     evictable: Mutex<BTreeMap<u64, watch::Sender<bool>>>,
 }
 
-/// One connection's place.
-pub struct Place {
-    places: Arc<Places>,
+/// One connection's permit.
+pub struct ConnectionPermit {
+    limit: Arc<ConnectionLimit>,
     arrival: u64,
     is_kept: AtomicBool,
-    /// Dropped before `eviction`, whose end tells the evicter that the place is free.
+    /// Dropped before `eviction`, whose end tells the evicter that the permit is free.
     _permit: OwnedSemaphorePermit,
     eviction: watch::Receiver<bool>,
 }
 
-impl Places {
+impl ConnectionLimit {
     pub fn new(count: u32) -> Arc<Self> {
         let free = Arc::new(Semaphore::new(count as usize));
         Arc::new(Self { count, free, arrivals: AtomicU64::new(0), evictable: Mutex::default() })
     }
 
-    pub async fn enter(self: &Arc<Self>) -> Option<Place> {
-        let permit = self.make_room().await?;
+    pub async fn enter(self: &Arc<Self>) -> Option<ConnectionPermit> {
+        let permit = self.acquire_or_evict().await?;
         let (arrival, (evict, eviction)) =
             (self.arrivals.fetch_add(1, Ordering::Relaxed), watch::channel(false));
         self.evictable().insert(arrival, evict);
-        Some(Place { places: self.clone(), arrival, is_kept: false.into(), _permit: permit, eviction })
+        Some(ConnectionPermit {
+            limit: self.clone(),
+            arrival,
+            is_kept: false.into(),
+            _permit: permit,
+            eviction,
+        })
     }
 
-    /// More places for a connection that has one, if at least half of all stay free.
+    /// More permits for a connection that has one, if at least half of all stay free.
     pub fn take_spare(&self, count: u32) -> Option<OwnedSemaphorePermit> {
         let spare = self.free.clone().try_acquire_many_owned(count).ok();
         spare.filter(|_| self.free.available_permits() >= self.count as usize / 2)
     }
 
     /// `None` if all are held by connections that are kept.
-    async fn make_room(&self) -> Option<OwnedSemaphorePermit> {
+    async fn acquire_or_evict(&self) -> Option<OwnedSemaphorePermit> {
         loop {
             if let Ok(permit) = self.free.clone().try_acquire_owned() {
                 return Some(permit);
@@ -66,11 +72,11 @@ impl Places {
     }
 }
 
-impl Place {
-    /// From now on it gives way to no other.
+impl ConnectionPermit {
+    /// From now on the connection is never evicted.
     pub fn keep(&self) {
         if !self.is_kept.swap(true, Ordering::Relaxed) {
-            self.places.evictable().remove(&self.arrival);
+            self.limit.evictable().remove(&self.arrival);
         }
     }
 
@@ -81,7 +87,7 @@ impl Place {
     }
 }
 
-impl Drop for Place {
+impl Drop for ConnectionPermit {
     fn drop(&mut self) {
         self.keep();
     }
