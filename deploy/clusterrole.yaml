@@ -85,6 +85,10 @@ rules:
       - storage.k8s.io
     resources: ["*"]
     verbs: [get, list]
+  # Tells KEDA's scale to zero from a person's.
+  - apiGroups: [keda.sh]
+    resources: [scaledobjects]
+    verbs: [get, list]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding

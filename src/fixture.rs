@@ -1,20 +1,21 @@
 //! Configs, snapshots and requests made from text, for unit tests and fuzzing.
 
-use std::collections::HashSet;
 use std::sync::{Arc, LazyLock};
 
 use serde_json::{Value, json};
 
 use crate::config::{Config, SourceConfig};
-use crate::declared::{Owners, Snapshot, Source};
-use crate::ignore::{Jq, Segment};
+use crate::declared::baseline::{Observed, Resolution, World, resolve};
+use crate::declared::{Autoscalers, Owners, Snapshot, Source};
+use crate::ignore::{Jq, JqSteps, Segment};
 use crate::json::{Item, Json, Object, Step};
+use crate::kubernetes::review::Request;
+use crate::kubernetes::{LiveObject, ObjectRef};
 use crate::render::Manifests;
 use crate::sync::read_config;
 use crate::text::Problem;
-use crate::verdict::review::Request;
 use crate::verdict::scan::{Scanned, Scanner};
-use crate::verdict::{Context, Offence, Verdict, judge};
+use crate::verdict::{Context, Judge, NoVerdict, Offence, Subject, Triage, Verdict, triage};
 use crate::yaml;
 
 pub fn load(text: &str) -> Result<Config, Problem> {
@@ -41,12 +42,20 @@ pub fn snapshot(config: &Arc<Config>, text: &str) -> Result<Snapshot, Problem> {
 pub fn context(snapshot: &Snapshot) -> Context<'_> {
     static NONE: LazyLock<Owners> = LazyLock::new(Owners::default);
     Context {
-        snapshot,
-        owners: &NONE,
-        now: jiff::Timestamp::now(),
-        parent: None,
+        world: World { snapshot, owners: &NONE, now: jiff::Timestamp::now() },
+        fetched: &[],
+        may_fetch: false,
         staleness: &|_| None,
-        only_light_work: false,
+        jq_steps: JqSteps::All,
+        can_patch: true,
+    }
+}
+
+pub fn judge(context: &Context<'_>, request: &Request<'_>) -> Result<Option<Verdict>, NoVerdict> {
+    match triage(context.world.snapshot, request)? {
+        Triage::Undeclared => Ok(None),
+        Triage::Allowed => Ok(Some(Verdict::default())),
+        Triage::NeedsJudging => Judge::new(context, request, &Subject::of(context, request)?).verdict(),
     }
 }
 
@@ -102,11 +111,13 @@ pub fn select_within_stem(text: &str, tree: &Json<'_>) -> usize {
 pub fn scan(snapshot: &Snapshot, live: &Value) -> Scanned {
     let text = live.to_string();
     let live = Object::parse(&text).unwrap();
-    let kind = snapshot.kind(live.api().0, live.tree.text_at(&["kind"]).unwrap()).unwrap();
-    let autoscaled: HashSet<_> = snapshot.scale_targets().cloned().collect();
-    let scanner = Scanner { config: &snapshot.config, autoscaled: &autoscaled, explain: true };
-    scanner
-        .scan(&snapshot.declarations(kind, kind.find("", live.metadata("name").unwrap())), &live)
-        .unwrap()
-        .1
+    let live = LiveObject::new(&live);
+    let id = ObjectRef::of(&live);
+    let Resolution::Guarded(baselines) = resolve(context(snapshot).world, id, Observed::Object(&live)) else {
+        panic!("not guarded: {text}")
+    };
+    let mut autoscalers = Autoscalers::default();
+    autoscalers.extend(snapshot.scale_targets().cloned());
+    let scanner = Scanner { config: &snapshot.config, autoscalers: &autoscalers, explain: true };
+    scanner.scan(&baselines, &live).unwrap().1
 }

@@ -14,11 +14,10 @@ use crate::fixture;
 use crate::ignore::import::import;
 use crate::ignore::{Filter, JqSteps, Pointer, fix};
 use crate::json::{Json, Path, Step};
+use crate::kubernetes::review::Request;
 use crate::kubernetes::units::{duration, quantity};
 use crate::sync::{Store, read_config, supervise};
 use crate::telemetry::Metrics;
-use crate::verdict::judge;
-use crate::verdict::review::Request;
 
 const WEB: &str = include_str!("../examples/manifests/web.yaml");
 
@@ -159,7 +158,7 @@ fn review(body: &str) {
     // Whether the objects are read at once or skimmed first changes no verdict.
     let [read, skimmed] = [true, false].map(|needs_trees| {
         let request = Request::parse(body, &|_| needs_trees).ok()?;
-        let verdict = judge(&fixture::context(&SNAPSHOT), &request).ok()?;
+        let verdict = fixture::judge(&fixture::context(&SNAPSHOT), &request).ok()?;
         Some(fixture::offences_in(verdict))
     });
     assert!(read.is_none() || read == skimmed, "{read:?} {skimmed:?}");

@@ -1,14 +1,14 @@
 //! What to do about a verdict, given the mode and break-glass.
 
-use super::{Outcome, Webhook, patch};
+use super::{Outcome, patch};
 use crate::cluster::Regarding;
 use crate::config::Mode;
 use crate::kubernetes::join_api_version;
+use crate::kubernetes::review::{Operation, Request};
 use crate::text::short_line;
 use crate::verdict::break_glass::{self, BreakGlass, Grant};
 use crate::verdict::pause::Switched;
-use crate::verdict::review::{Operation, Request};
-use crate::verdict::{Context, Drift, NoVerdict, Offence, Verdict, judge};
+use crate::verdict::{Context, Drift, Judge, NoVerdict, Offence, Subject, Triage, Verdict, triage};
 
 /// All that answering and recording need. It holds none of the request's trees.
 pub struct Decision {
@@ -33,8 +33,6 @@ pub struct About {
     pub user: String,
     /// The object that the request is for; of a `Scale`, its parent.
     pub regarding: Regarding,
-    /// For a `Scale`: the parent's group, version and resource.
-    pub parent: Option<[String; 3]>,
 }
 
 pub enum Action {
@@ -49,48 +47,58 @@ pub enum Action {
 }
 
 impl Decision {
-    pub fn new(context: &Context<'_>, webhook: Webhook, request: &Request<'_>) -> Result<Self, NoVerdict> {
+    pub fn new(context: &Context<'_>, request: &Request<'_>) -> Result<Self, NoVerdict> {
         let mut decision = Self {
             uid: request.uid.to_string(),
             operation: request.operation,
             is_dry_run: request.dry_run,
-            verdict: judge(context, request)?,
+            verdict: None,
             action: Action::Allow,
             opened: None,
             switched: None,
             patch: None,
             about: About::default(),
         };
-        if decision.verdict.is_none() {
-            return Ok(decision);
-        }
-        decision.switched = Switched::by(request, &context.snapshot.config)?;
-        decision.choose_action(context, request)?;
-        if webhook == Webhook::Mutate && decision.outcome() != Outcome::Rejected {
-            decision.patch = patch::patch(request, &decision, context.now)?;
-        }
-        if !matches!(decision.action, Action::Allow)
-            || decision.opened.is_some()
-            || decision.switched.is_some()
-            || decision.untrusted_applier().is_some()
-        {
-            decision.about = About::new(request, decision.drift())?;
+        match triage(context.world.snapshot, request)? {
+            Triage::Undeclared => {}
+            Triage::Allowed => decision.verdict = Some(Verdict::default()),
+            Triage::NeedsJudging => {
+                let subject = Subject::of(context, request)?;
+                decision.make(&Judge::new(context, request, &subject))?;
+            }
         }
         Ok(decision)
     }
 
-    fn choose_action(&mut self, context: &Context<'_>, request: &Request<'_>) -> serde_json::Result<()> {
-        let (config, now) = (&context.snapshot.config, context.now);
-        let grant = match break_glass::of_request(request, config, now)? {
-            BreakGlass::Closed => context.parent.and_then(|parent| Grant::on(parent, config, now)),
+    fn make(&mut self, judge: &Judge<'_, '_>) -> Result<(), NoVerdict> {
+        self.verdict = judge.verdict()?;
+        if self.verdict.is_none() {
+            return Ok(());
+        }
+        self.switched = Switched::by(judge);
+        self.choose_action(judge);
+        if judge.context.can_patch && self.outcome() != Outcome::Rejected {
+            self.patch = patch::patch(judge, self)?;
+        }
+        if !matches!(self.action, Action::Allow)
+            || self.opened.is_some()
+            || self.switched.is_some()
+            || self.untrusted_applier().is_some()
+        {
+            self.about = About::new(judge);
+        }
+        Ok(())
+    }
+
+    fn choose_action(&mut self, judge: &Judge<'_, '_>) {
+        let (request, config) = (judge.request, &judge.context.world.snapshot.config);
+        let grant = match break_glass::of_request(judge) {
+            BreakGlass::Closed => None,
             BreakGlass::Open(grant) => Some(grant),
             BreakGlass::Opened(grant) => Some(self.opened.insert(grant).clone()),
-            BreakGlass::Refused(why) => {
-                self.action = Action::RefuseBreakGlass(why);
-                return Ok(());
-            }
+            BreakGlass::Refused(why) => return self.action = Action::RefuseBreakGlass(why),
         };
-        let Some(drift) = self.drift() else { return Ok(()) };
+        let Some(drift) = self.drift() else { return };
         // Nothing guards the annotations of a Namespace or CRD that git does not declare.
         let is_credible = !matches!(drift.offence, Offence::CascadeDeleted { .. })
             || break_glass::may_open(request, config);
@@ -101,7 +109,6 @@ impl Decision {
             (None, Mode::Annotate) => Action::Annotate,
             (None, Mode::Reject) => Action::Reject,
         };
-        Ok(())
     }
 
     pub fn drift(&self) -> Option<&Drift> {
@@ -137,26 +144,21 @@ impl Decision {
 }
 
 impl About {
-    fn new(request: &Request<'_>, drift: Option<&Drift>) -> serde_json::Result<Self> {
+    fn new(judge: &Judge<'_, '_>) -> Self {
+        let (request, id) = (judge.request, judge.subject.id);
+        // A `Scale` has its parent's uid.
         let object =
-            request.old_object.as_ref().or(request.object.as_ref()).map(|it| it.get()).transpose()?;
-        let uid = object.and_then(|object| object.metadata("uid")).unwrap_or_default();
-        // A `Scale` has its parent's name and uid, but not its kind.
-        let scaled = drift.filter(|_| request.sub_resource == "scale");
-        let (served_as, kind) = scaled
-            .map_or((&request.kind, &*request.kind.name), |drift| (&request.resource, &drift.object.kind));
-        Ok(Self {
+            request.old_object.as_ref().or(request.object.as_ref()).and_then(|object| object.get().ok());
+        Self {
             user: short_line(&request.user_info.username, 256),
             regarding: Regarding {
-                api_version: join_api_version(&served_as.group, &served_as.version),
-                kind: kind.into(),
-                namespace: if kind == "Namespace" { String::new() } else { request.namespace.to_string() },
-                name: request.object_name()?.into(),
-                uid: uid.into(),
+                api_version: join_api_version(id.group, id.version),
+                kind: id.kind.into(),
+                namespace: if id.kind == "Namespace" { String::new() } else { request.namespace.to_string() },
+                name: id.name.into(),
+                uid: object.and_then(|object| object.metadata("uid")).unwrap_or_default().into(),
             },
-            parent: scaled
-                .map(|_| [&served_as.group, &served_as.version, &served_as.name].map(ToString::to_string)),
-        })
+        }
     }
 }
 

@@ -12,13 +12,19 @@ use super::lanes::{Cost, Lanes};
 use super::{Journal, Outcome, Unanswered, Webhook, message, response};
 use crate::cluster::{Api, ApiError, OwnerCache};
 use crate::declared::Owners;
+use crate::declared::baseline::World;
+use crate::ignore::{Jq, JqSteps};
 use crate::json::Object;
+use crate::kubernetes::review::{Operation, Request};
 use crate::sync::{State, Store};
-use crate::verdict::review::{Operation, Request};
-use crate::verdict::{Context, Drift, NoVerdict, Offence, needs_trees};
+use crate::verdict::{Context, Drift, Fetched, NoVerdict, ObjectPath, Offence, may_cascade, needs_trees};
 
-/// A rejection waits for git and the cluster for half of the request's timeout, and at most this.
+/// A review waits for git or the cluster for half of the time that it has left, and at most this.
 const MAX_WAIT: Duration = Duration::from_secs(5);
+/// A Namespace may hold many opted-out objects, which are read one by one until a guarded one is found.
+const MAX_FETCHES: usize = 64;
+/// In packed bytes, which is about 8,000 values.
+const LARGE_DECLARATION: usize = 32 * 1024;
 
 pub struct Gate {
     store: Arc<Store>,
@@ -35,8 +41,19 @@ struct Input {
     body: Bytes,
     state: Arc<State>,
     owners: Arc<Owners>,
-    /// The object that a `Scale` stands for, once it has been read.
-    parent: Option<String>,
+    /// The objects that judging has asked for.
+    fetched: Vec<(ObjectPath, FetchedText)>,
+    may_fetch: bool,
+}
+
+/// An object's JSON, or `None` if there is no such object. The error has been logged.
+type FetchedText = Result<Option<Arc<str>>, ()>;
+
+/// What one judging comes to.
+enum Step {
+    Decided(Box<Decision>),
+    NeedsLane,
+    NeedsObject(Box<ObjectPath>),
 }
 
 /// Why there is no decision, and the operation if the request could be read.
@@ -54,10 +71,15 @@ impl Gate {
         body: Bytes,
         timeout: Duration,
     ) -> Result<Vec<u8>, Unanswered> {
-        let (started, input) = (
-            Instant::now(),
-            Input { webhook, body, state: self.store.load(), owners: self.owners.load(), parent: None },
-        );
+        let started = Instant::now();
+        let input = Input {
+            webhook,
+            body,
+            state: self.store.load(),
+            owners: self.owners.load(),
+            fetched: Vec::new(),
+            may_fetch: self.api.is_some(),
+        };
         let span = debug_span!("review", webhook = webhook.name(), uid = tracing::field::Empty);
         match self.answer(input, started, timeout).instrument(span).await {
             Ok((operation, outcome, response)) => {
@@ -65,9 +87,9 @@ impl Gate {
                 Ok(response)
             }
             Err((why, operation)) => {
-                operation
-                    .into_iter()
-                    .for_each(|it| self.journal.count(webhook, it, Outcome::Error, started.elapsed()));
+                if let Some(operation) = operation {
+                    self.journal.count(webhook, operation, Outcome::Error, started.elapsed());
+                }
                 Err(why)
             }
         }
@@ -80,25 +102,21 @@ impl Gate {
         timeout: Duration,
     ) -> Result<(Operation, Outcome, Vec<u8>), Failure> {
         let deadline = started + timeout;
-        let (mut decision, mut is_current) = (self.decide(&input, deadline).await?, true);
+        let mut decision = self.decide(&mut input, deadline).await?;
         tracing::Span::current().record("uid", decision.uid.as_str());
-        if let (Action::Reject, Some(drift)) = (&decision.action, decision.drift()) {
-            // Someone may have pushed and applied at once, before our next poll.
+        let mut is_current = true;
+        // Someone may have pushed and applied at once, before our next poll.
+        if let Some(drift) = decision.drift().filter(|drift| drift.provenance.applied.is_none()) {
             let sources: Vec<_> = drift
                 .also_in
                 .iter()
                 .chain([&drift.provenance])
-                .filter(|it| it.applied.is_none())
-                .map(|it| it.source.as_str())
+                .map(|listed| listed.source.as_str())
                 .collect();
-            let wait = MAX_WAIT.min(deadline.saturating_duration_since(Instant::now()) / 2);
-            (is_current, input.parent) = tokio::join!(
-                input.state.refresh(&sources, &decision.about.user, wait),
-                self.read_parent(&decision, wait)
-            );
+            is_current = input.state.refresh(&sources, &decision.about.user, wait_before(deadline)).await;
             let older = std::mem::replace(&mut input.state, self.store.load());
-            if input.parent.is_some() || !Arc::ptr_eq(&older, &input.state) {
-                decision = self.decide(&input, deadline).await?;
+            if !Arc::ptr_eq(&older, &input.state) {
+                decision = self.decide(&mut input, deadline).await?;
             }
         }
         let (snapshot, operation, outcome) = (&input.state.snapshot, decision.operation, decision.outcome());
@@ -117,64 +135,115 @@ impl Gate {
         }
     }
 
-    /// A usual review is judged right here. The rest, and what turns out not to be light, waits for a lane.
-    async fn decide(&self, input: &Input, deadline: Instant) -> Result<Decision, Failure> {
-        let cost = Cost::of(&input.body);
-        if cost == Cost::Usual
-            && let Some(decision) = input.decide(true)?
-        {
-            return Ok(decision);
+    /// Judges the review, and again after each object that judging asks for.
+    async fn decide(&self, input: &mut Input, deadline: Instant) -> Result<Decision, Failure> {
+        let fetch_until = Instant::now() + wait_before(deadline);
+        loop {
+            let path = match self.judge(input, deadline).await? {
+                Step::Decided(decision) => return Ok(*decision),
+                Step::NeedsObject(path) => path,
+                Step::NeedsLane => return Err((Unanswered::Internal, None)),
+            };
+            // The client's future is large, and would be moved along with every review's.
+            let text = Box::pin(self.fetch(&path, fetch_until)).await;
+            input.may_fetch = input.fetched.len() + 1 < MAX_FETCHES && Instant::now() < fetch_until;
+            input.fetched.push((*path, text));
         }
-        let input = input.clone();
-        let decided = Box::pin(self.lanes.run(cost, deadline, move || input.decide(false))).await;
-        decided.map_err(|why| (why, None))??.ok_or((Unanswered::Internal, None))
     }
 
-    /// A `Scale` has no annotations, so break-glass and an applier's record must be read from the object that it scales.
-    async fn read_parent(&self, decision: &Decision, wait: Duration) -> Option<String> {
-        let (api, [group, version, resource]) = self.api.as_ref().zip(decision.about.parent.as_ref())?;
-        let object = &decision.about.regarding;
-        let path = Api::path(group, version, &object.namespace, resource, &object.name);
-        // The client's future is large, and would be moved along with every review's.
-        let parent = Box::pin(tokio::time::timeout(wait, api.text(&path)))
-            .await
-            .map_err(ApiError::unanswered)
-            .flatten();
-        parent.inspect_err(|error| warn!(%error, path, "cannot read the object of a scale request")).ok()
+    /// A usual review is judged right here. The rest, and what turns out to be heavy, waits for a lane.
+    async fn judge(&self, input: &Input, deadline: Instant) -> Result<Step, Failure> {
+        let cost = Cost::of(&input.body);
+        if cost == Cost::Usual {
+            match input.judge(false)? {
+                Step::NeedsLane => {}
+                step => return Ok(step),
+            }
+        }
+        let input = input.clone();
+        let judged = Box::pin(self.lanes.run(cost, deadline, move || input.judge(true))).await;
+        judged.map_err(|why| (why, None))?
+    }
+
+    async fn fetch(
+        &self,
+        [group, version, namespace, resource, name]: &ObjectPath,
+        until: Instant,
+    ) -> FetchedText {
+        let path = Api::path(group, version, namespace, resource, name);
+        let read = tokio::time::timeout_at(until.into(), self.api.as_ref().ok_or(())?.find_text(&path)).await;
+        let text = read.map_err(ApiError::unanswered).flatten();
+        text.map(|text| text.map(Arc::from))
+            .map_err(|error| warn!(%error, path, "cannot read an object that a verdict depends on"))
     }
 }
 
+fn wait_before(deadline: Instant) -> Duration {
+    MAX_WAIT.min(deadline.saturating_duration_since(Instant::now()) / 2)
+}
+
 impl Input {
-    /// `None` if it takes more than the light work that is allowed.
-    fn decide(&self, only_light_work: bool) -> Result<Option<Decision>, Failure> {
+    fn judge(&self, is_in_lane: bool) -> Result<Step, Failure> {
         let body = std::str::from_utf8(&self.body).map_err(|_| (Unanswered::NotText, None))?;
         let snapshot = &self.state.snapshot;
         let request = contained(|| Request::parse(body, &|head| needs_trees(snapshot, head)));
         let request = request.ok_or((Unanswered::Internal, None))?.map_err(|error| (error.into(), None))?;
-        let parent = self.parent.as_deref().and_then(|text| Object::parse(text).ok());
+        if !is_in_lane && self.is_heavy(&request) {
+            return Ok(Step::NeedsLane);
+        }
+        let fetched = self.fetched.iter().map(|(path, text)| match text {
+            Ok(Some(text)) => (path, Object::parse(text).map_or(Fetched::Unreadable, Fetched::Found)),
+            Ok(None) => (path, Fetched::NotFound),
+            Err(()) => (path, Fetched::Unreadable),
+        });
+        let fetched: Vec<_> = fetched.collect();
         let context = Context {
-            snapshot,
-            owners: &self.owners,
-            now: jiff::Timestamp::now(),
-            parent: parent.as_ref(),
+            world: World { snapshot, owners: &self.owners, now: jiff::Timestamp::now() },
+            fetched: &fetched,
+            may_fetch: self.may_fetch,
             staleness: &|source| self.state.staleness(source),
-            only_light_work,
+            jq_steps: if is_in_lane { JqSteps::All } else { JqSteps::Few },
+            can_patch: self.webhook == Webhook::Mutate,
         };
-        match contained(|| Decision::new(&context, self.webhook, &request)) {
-            Some(Ok(decision)) => Ok(Some(without_patch_material(decision))),
-            Some(Err(NoVerdict::TooHeavy)) => Ok(None),
+        match contained(|| Decision::new(&context, &request)) {
+            Some(Ok(decision)) if !is_in_lane && ran_out_of_steps(&decision) => Ok(Step::NeedsLane),
+            Some(Ok(decision)) => Ok(Step::Decided(Box::new(without_patch_material(decision)))),
+            Some(Err(NoVerdict::NeedsObject(path))) => Ok(Step::NeedsObject(path)),
             Some(Err(NoVerdict::Malformed(error))) => Err((error.into(), Some(request.operation))),
             None => Err((Unanswered::Internal, Some(request.operation))),
         }
     }
+
+    /// Whether a small request takes long to judge, and so would hold up the other reviews on this thread.
+    fn is_heavy(&self, request: &Request<'_>) -> bool {
+        let snapshot = &self.state.snapshot;
+        let listed = snapshot
+            .kind(&request.kind.group, &request.kind.name)
+            .map(|kind| kind.find(&request.namespace, &request.name));
+        let is_large =
+            |text: &FetchedText| matches!(text, Ok(Some(text)) if Cost::of(text.as_bytes()) != Cost::Usual);
+        may_cascade(request)
+            || listed.is_some_and(|entries| {
+                entries.iter().any(|entry| entry.object.packed_bytes() > LARGE_DECLARATION)
+            })
+            || self.fetched.iter().any(|(_, text)| is_large(text))
+    }
+}
+
+fn ran_out_of_steps(decision: &Decision) -> bool {
+    decision
+        .verdict
+        .iter()
+        .flat_map(|verdict| &verdict.rule_uses)
+        .any(|used| used.failure == Some(Jq::OUT_OF_STEPS))
 }
 
 /// A rejection has no patch. What one is made from can be many times the body, and all connections may wait at once.
 fn without_patch_material(mut decision: Decision) -> Decision {
     let (Action::Reject, Some(verdict)) = (&decision.action, &mut decision.verdict) else { return decision };
-    (verdict.carried, verdict.managed_fields) = Default::default();
+    verdict.carried = Default::default();
     if let Some(Drift { offence: Offence::Fields(fields), .. }) = &mut verdict.drift {
-        (fields.blames, fields.kept) = Default::default();
+        fields.blames = Default::default();
     }
     decision
 }

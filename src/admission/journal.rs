@@ -8,9 +8,9 @@ use tracing::warn;
 use super::decision::{Action, Decision};
 use super::{Outcome, Webhook, message};
 use crate::cluster::{Event, Events};
+use crate::kubernetes::review::Operation;
 use crate::telemetry::{Counter, Histogram, Metrics, Repeats};
 use crate::verdict::Drift;
-use crate::verdict::review::Operation;
 
 pub struct Journal {
     pub metrics: Arc<Metrics>,

@@ -7,17 +7,17 @@ use jiff::Timestamp;
 use super::decision::{Action, Decision};
 use crate::compare::Change;
 use crate::config::Config;
-use crate::json::quoted;
+use crate::json::{UNKNOWN, quoted};
 use crate::kubernetes::ObjectName;
+use crate::kubernetes::review::Operation;
 use crate::text::{age, count, one_line, shell_word, shorten};
 use crate::verdict::break_glass::{REASON, UNTIL, USUAL_LENGTH, suggested_end};
-use crate::verdict::review::Operation;
 use crate::verdict::{Drift, Fields, Finding, Offence, Softened};
 
 const MAX_FIELDS_IN_REJECTION: usize = 10;
 /// With `MAX_LINE`, this keeps within the 4,096 characters of warnings that the API server passes on.
 const MAX_FIELDS_IN_WARNING: usize = 4;
-const MAX_LINE: usize = 560;
+const MAX_LINE: usize = 450;
 
 /// Why the request is refused, if it is. `lag` is the age of a source that could not be read again.
 pub fn refusal(decision: &Decision, config: &Config, lag: Option<Duration>) -> Option<String> {
@@ -41,7 +41,9 @@ fn rejection(decision: &Decision, drift: &Drift, config: &Config, lag: Option<Du
         Offence::Fields(_) => text += "Change it in git: it is too much for an ignore rule.",
         _ => text += "Remove it from git first.",
     }
-    text.extend(trust_hint(decision).iter().flat_map(|hint| ["\n", hint]));
+    for hint in [restore_hint(drift), trust_hint(decision)].iter().flatten() {
+        text.extend(["\n", hint]);
+    }
     if let Some(since) = lag {
         text += &format!(
             "\nThis snapshot of git is {} old and could not be refreshed: if you have just pushed, try again.",
@@ -89,9 +91,11 @@ pub fn warnings(decision: &Decision) -> Vec<String> {
                     drift.provenance.source,
                     age(since),
                 )),
+                (_, Some(Softened::Unknown)) => lines.push("allowed in every mode, because the declared value is not known and this may restore it".into()),
                 (_, Some(Softened::OwnersUnread)) => lines.push("allowed only because the applier's owners cannot be read, and this may be one's service account".into()),
                 _ => {}
             }
+            lines.extend(restore_hint(drift));
             lines.extend(trust_hint(decision));
         }
         (Action::Pause, Some(drift), _) => lines.push(format!(
@@ -106,6 +110,15 @@ pub fn warnings(decision: &Decision) -> Vec<String> {
         _ => {}
     }
     lines.into_iter().map(|line| shorten(line, MAX_LINE)).collect()
+}
+
+/// Where we cannot say what git has, the applier can still put it back.
+fn restore_hint(drift: &Drift) -> Option<String> {
+    let Offence::Fields(fields) = &drift.offence else { return None };
+    let is_unsure = fields.unknown > 0
+        || (drift.is_from_managed_fields && fields.findings.iter().any(|finding| finding.git.is_none()));
+    let command = drift.provenance.applied.as_ref()?.restore.as_ref().filter(|_| is_unsure)?;
+    Some(format!("To restore the object to what git declares: {command}"))
 }
 
 /// Locking out the applier would stop all deploys, so the way out is spelled out.
@@ -146,7 +159,7 @@ fn details(drift: &Drift, limit: usize) -> Vec<String> {
         Offence::Fields(fields) => {
             let more = (fields.total > limit)
                 .then(|| format!("and {}{}", at_least(fields), count(fields.total - limit, "more field")));
-            fields.findings.iter().take(limit).map(describe).chain(more).collect()
+            fields.findings.iter().take(limit).map(|finding| describe(finding, drift)).chain(more).collect()
         }
         Offence::Deleted => vec!["this request deletes it".into()],
         Offence::CascadeDeleted { parent, more: 0 } => {
@@ -166,16 +179,23 @@ fn at_least(fields: &Fields) -> &'static str {
     if fields.has_more { "at least " } else { "" }
 }
 
-fn describe(finding: &Finding) -> String {
+fn describe(finding: &Finding, drift: &Drift) -> String {
     let path = &finding.path;
     match (&finding.git, &finding.live) {
         (Some(git), Some(live)) if finding.change == Change::Moved => {
             format!("{path}: git has it at {git}, this request moves it to {live}")
         }
+        (Some(git), Some(live)) if git == UNKNOWN => {
+            format!("{path}: the declared value is unknown, this request sets {live}")
+        }
         (Some(git), Some(live)) => format!("{path}: git has {git}, this request sets {live}"),
         (Some(git), None) => format!("{path}: git has {git}, this request removes it"),
         (None, live) => {
-            format!("{path}: not in git, this request sets {}", live.as_deref().unwrap_or_default())
+            let absence = match drift.provenance.applied.as_ref().filter(|_| drift.is_from_managed_fields) {
+                Some(applied) => format!("not among the fields that {} applied", applied.applier),
+                None => "not in git".into(),
+            };
+            format!("{path}: {absence}, this request sets {}", live.as_deref().unwrap_or_default())
         }
     }
 }

@@ -1,80 +1,100 @@
-//! Brings the drift annotation to the value it must have, whatever the client sent.
+//! Brings our annotations to the values that they must have, whatever the client sent.
 
-use jiff::Timestamp;
 use serde_json::{Value, json};
 
 use super::Outcome;
-use super::decision::Decision;
+use super::decision::{Action, Decision};
 use crate::declared::annotation::{self, Annotation, Edit};
+use crate::declared::baseline;
 use crate::ignore::Pointer;
-use crate::json::{Json, LAST_APPLIED, Object};
-use crate::verdict::review::{Operation, Request};
-use crate::verdict::{Offence, Verdict};
+use crate::json::{Json, LAST_APPLIED, Object, Skimmed};
+use crate::verdict::{Judge, Offence, Verdict};
 
 /// The API server refuses an object whose annotations are larger than this together.
 const MAX_ANNOTATIONS: usize = 256 * 1024;
+/// etcd refuses a request of more than 1.5 MiB by default. The rest is left for its framing, for encryption,
+/// and for what the server and later webhooks add.
+const MAX_OBJECT: usize = 1536 * 1024 - 16 * 1024;
+const OUR_KEYS: [&str; 2] = [baseline::KEY, annotation::KEY];
 
-pub fn patch(
-    request: &Request<'_>,
-    decision: &Decision,
-    now: Timestamp,
-) -> serde_json::Result<Option<Vec<u8>>> {
-    let can_patch = request.sub_resource != "scale" && request.operation != Operation::Delete;
-    let Some((verdict, object)) =
-        decision.verdict.as_ref().zip(request.object.as_ref()).filter(|_| can_patch)
+/// A JSON patch, if the admitted write needs one.
+pub fn patch(judge: &Judge<'_, '_>, decision: &Decision) -> serde_json::Result<Option<Vec<u8>>> {
+    let (Some(verdict), Some(sent), Some(new)) =
+        (&decision.verdict, &judge.request.object, &judge.subject.new)
     else {
         return Ok(None);
     };
-    let wanted = wanted(request, decision, verdict, now);
-    if wanted.is_empty() && verdict.managed_fields.is_none() && object.annotation(annotation::KEY)?.is_none()
-    {
-        return Ok(None);
-    }
-    let hand_back = verdict
-        .managed_fields
-        .as_ref()
-        .map(|it| json!({"op": "add", "path": "/metadata/managedFields", "value": it}));
-    let operations: Vec<_> = set_annotation(object.get()?, wanted).into_iter().chain(hand_back).collect();
+    let operations = if judge.request.sub_resource == "scale" {
+        let add = |entries| json!({"op": "add", "path": "/metadata/managedFields", "value": entries});
+        judge.remember_count().map(add).into_iter().collect()
+    } else {
+        let sent = sent.get()?;
+        let byte_budget = byte_budget(sent, judge.request.object_bytes);
+        let drift = drift_annotation(judge, decision, verdict);
+        // Git's values matter more than who changed them, so they get most of the budget.
+        let saved = judge.remember(verdict, matches!(decision.action, Action::Audit), byte_budget / 3 * 2);
+        let drift = drift.into_text(byte_budget - saved.as_ref().map_or(0, String::len));
+        let ours = OUR_KEYS.into_iter().zip([saved.as_deref(), drift.as_deref()]);
+        let rolled_back = judge.subject.rolled_back.iter().map(|key| (key.as_str(), new.annotation(key)));
+        set_annotations(sent, ours.chain(rolled_back))
+    };
     (!operations.is_empty()).then(|| serde_json::to_vec(&operations)).transpose()
 }
 
-fn wanted(request: &Request<'_>, decision: &Decision, verdict: &Verdict, now: Timestamp) -> Annotation {
+fn drift_annotation(judge: &Judge<'_, '_>, decision: &Decision, verdict: &Verdict) -> Annotation {
     let mut wanted = verdict.carried.clone();
     if let (Outcome::Annotated, Some(drift)) = (decision.outcome(), &verdict.drift)
         && let Offence::Fields(fields) = &drift.offence
     {
-        let edit = Edit::new(&request.user_info.username, now, decision.why().map(Into::into));
-        wanted.record(&fields.blames, &edit, drift.provenance.short_revision());
-        wanted.kept = fields.kept.clone();
+        let edit = Edit::new(
+            &judge.request.user_info.username,
+            judge.context.world.now,
+            decision.why().map(Into::into),
+        );
+        wanted.add(&fields.blames, &edit, drift.provenance.short_revision());
         wanted.truncated |= fields.total > fields.blames.len();
     }
     wanted
 }
 
-fn set_annotation(object: &Object<'_>, wanted: Annotation) -> Option<Value> {
-    let keys = ["metadata", "annotations", annotation::KEY];
-    let text = wanted.into_text(room(object));
-    if text.as_deref() == object.annotation(annotation::KEY) {
-        return None;
-    }
-    Some(match (text, object.tree.at(&keys[..2])) {
-        (None, _) => json!({"op": "remove", "path": Pointer::spell(keys)}),
-        (Some(text), Some(Json::Map(_))) => json!({"op": "add", "path": Pointer::spell(keys), "value": text}),
-        (Some(text), _) => {
-            json!({"op": "add", "path": Pointer::spell(&keys[..2]), "value": {annotation::KEY: text}})
+/// The operations that give each key its value, or remove it.
+fn set_annotations<'k>(
+    object: &Object<'_>,
+    wanted: impl Iterator<Item = (&'k str, Option<&'k str>)>,
+) -> Vec<Value> {
+    let map = ["metadata", "annotations"];
+    let mut has_map = matches!(object.tree.at(&map), Some(Json::Map(_)));
+    let operations = wanted.filter(|(key, value)| object.annotation(key) != *value).map(|(key, value)| {
+        let path = Pointer::spell([map[0], map[1], key]);
+        match value {
+            None => json!({"op": "remove", "path": path}),
+            Some(value) if std::mem::replace(&mut has_map, true) => {
+                json!({"op": "add", "path": path, "value": value})
+            }
+            Some(value) => json!({"op": "add", "path": Pointer::spell(map), "value": {key: value}}),
         }
-    })
+    });
+    operations.collect()
 }
 
-/// What the other annotations leave. Taking more would make the API server refuse the write.
-fn room(object: &Object<'_>) -> usize {
-    let others = object.tree.at(&["metadata", "annotations"]).map_or(&[][..], Json::members);
-    let sizes = others
-        .iter()
-        .filter(|(key, _)| key != annotation::KEY)
-        .map(|(key, value)| key.len() + value.text().map_or(0, str::len));
-    let left =
-        MAX_ANNOTATIONS.saturating_sub(sizes.sum::<usize>() + annotation::KEY.len() + LAST_APPLIED.len());
-    let last_applied = object.last_applied.filter(|text| text.at_most() + annotation::MAX_BYTES > left);
-    left.saturating_sub(last_applied.and_then(|text| text.read::<String>().ok()).map_or(0, |text| text.len()))
+/// How many bytes the values of our annotations may have together. More would make a legal write fail.
+fn byte_budget(object: &Object<'_>, object_bytes: usize) -> usize {
+    let annotations = object.tree.at(&["metadata", "annotations"]).map_or(&[][..], Json::members);
+    let bytes_of = |is_ours: bool| -> usize {
+        let chosen = annotations.iter().filter(|(key, _)| OUR_KEYS.contains(&&**key) == is_ours);
+        chosen.map(|(key, value)| key.len() + value.text().map_or(0, str::len)).sum()
+    };
+    let keys = baseline::KEY.len() + annotation::KEY.len() + LAST_APPLIED.len();
+    // Reading last-applied is worth the time only if it may be near the limit.
+    let is_large = |text: &Skimmed<'_>| text.at_most() + bytes_of(false) > MAX_ANNOTATIONS / 4;
+    let last_applied = object.last_applied.filter(is_large).and_then(|text| text.read::<String>().ok());
+    let in_annotations =
+        MAX_ANNOTATIONS.saturating_sub(bytes_of(false) + keys + last_applied.map_or(0, |text| text.len()));
+    // The server limits these two to well below what etcd takes.
+    if matches!((object.api().0, object.tree.text_at(&["kind"])), ("", Some("ConfigMap" | "Secret"))) {
+        return in_annotations;
+    }
+    // A custom resource is stored as JSON, where each quote in our values takes two bytes.
+    let in_etcd = (MAX_OBJECT + bytes_of(true)).saturating_sub(object_bytes) / 2;
+    in_annotations.min(in_etcd)
 }

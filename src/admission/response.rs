@@ -8,7 +8,7 @@ use serde::Serialize;
 
 use super::decision::{Action, Decision};
 use super::message;
-use crate::verdict::review::API_VERSION;
+use crate::kubernetes::review::API_VERSION;
 
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]

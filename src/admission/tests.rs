@@ -5,7 +5,6 @@ use std::collections::BTreeSet;
 use fastrand::Rng;
 use serde_json::{Value, json};
 
-use super::Webhook;
 use super::decision::Decision;
 use crate::compare::{Compare, Next};
 use crate::declared::Snapshot;
@@ -13,7 +12,7 @@ use crate::declared::annotation::{Annotation, KEY};
 use crate::fixture::{config, context, review, scan, snapshot, value};
 use crate::json::{Json, Naming};
 use crate::kubernetes::KindSchema;
-use crate::verdict::review::Request;
+use crate::kubernetes::review::Request;
 
 const GIT: &str = "
 apiVersion: apps/v1
@@ -32,9 +31,7 @@ const POD: &str = "/spec/template/spec";
 /// The object as it is stored after the write.
 fn admit(snapshot: &Snapshot, user: &str, old: &Value, mut new: Value) -> Value {
     let body = review(user, Some(old), Some(&new)).to_string();
-    let decision =
-        Decision::new(&context(snapshot), Webhook::Mutate, &Request::parse(&body, &|_| false).unwrap())
-            .unwrap();
+    let decision = Decision::new(&context(snapshot), &Request::parse(&body, &|_| false).unwrap()).unwrap();
     if let Some(patch) = decision.patch {
         json_patch::patch(&mut new, &serde_json::from_slice::<json_patch::Patch>(&patch).unwrap()).unwrap();
     }

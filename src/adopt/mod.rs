@@ -10,11 +10,11 @@ mod wanted;
 
 use serde::Serialize;
 
-use crate::compare::{Compare, Next};
+use crate::compare::{Compare, Difference, Next};
 use crate::config::{Config, PauseTarget};
 use crate::declared::Declaration;
-use crate::json::{Json, Object, Path};
-use crate::kubernetes::{ObjectRef, join_api_version};
+use crate::json::{Json, Object, Path, Side};
+use crate::kubernetes::{ObjectRef, Sensitivity, join_api_version};
 use crate::verdict::pause::{self, Pause};
 use crate::verdict::scan::Scanned;
 use patch::Patcher;
@@ -43,6 +43,7 @@ pub enum Why {
     Pause,
     Bookkeeping,
     Secret,
+    Credential,
     NotKnown,
     TooMany,
 }
@@ -58,6 +59,7 @@ impl Why {
             Self::Pause => "it pauses the applier",
             Self::Bookkeeping => "it is the applier's bookkeeping",
             Self::Secret => "a Secret's values are never printed; change them where you keep your secrets",
+            Self::Credential => "the patch would hold a credential, which is never printed; edit it in git",
             Self::NotKnown => "the patch would overwrite a placeholder or an encrypted value; edit it in git",
             Self::TooMany => {
                 "more fields have drifted than the limit of 200; adopt again once these are applied"
@@ -95,8 +97,11 @@ impl Adoption {
                 None => Role::Kept,
                 Some(position) => {
                     unmatched.remove(position);
-                    let why =
-                        if pauses.contains(&text) { Some(Why::Pause) } else { objection(declaration, path) };
+                    let why = if pauses.contains(&text) {
+                        Some(Why::Pause)
+                    } else {
+                        objection(declaration, path, difference, &live.tree)
+                    };
                     adoption.left_out.extend(why.map(|why| LeftOut { path: text, why }));
                     if why.is_some() { Role::Kept } else { Role::Adopted }
                 }
@@ -113,13 +118,23 @@ impl Adoption {
         }
 
         let wanted = Wanted::new(schema, &live.tree).tree(&git, &found);
-        let patch = Patcher::run(subject.object, !declaration.erodes(), &git, &wanted);
+        let patch = Patcher::run(subject.object, !declaration.is_from_managed_fields(), &git, &wanted);
         adoption
             .left_out
             .extend(patch.not_known.into_iter().map(|path| LeftOut { path, why: Why::NotKnown }));
         let merge = patch.merge.map(|body| subject.with_header(&body));
         let operations = Some(Json::List(patch.operations)).filter(|list| !list.is_zero());
-        adoption.entries = merge.iter().chain(&operations).map(|patch| subject.entry(patch)).collect();
+        for patch in merge.iter().chain(&operations) {
+            // A patch may have to repeat a whole list, with values that have not drifted.
+            if Sensitivity::Plain.hides_part_of(patch) {
+                adoption.left_out.push(LeftOut {
+                    path: "a list that must be replaced whole".into(),
+                    why: Why::Credential,
+                });
+            } else {
+                adoption.entries.push(subject.entry(patch));
+            }
+        }
         adoption
     }
 
@@ -129,12 +144,22 @@ impl Adoption {
     }
 }
 
-fn objection(declaration: &Declaration<'_>, path: &Path<'_>) -> Option<Why> {
+fn objection(
+    declaration: &Declaration<'_>,
+    path: &Path<'_>,
+    difference: &Difference<'_>,
+    live: &Json<'_>,
+) -> Option<Why> {
     let is_mark = |mark: &&str| ["labels", "annotations"].iter().any(|map| path.is(&["metadata", map, mark]));
     if declaration.applied().is_some_and(|applied| applied.marks.iter().any(is_mark)) {
         return Some(Why::Bookkeeping);
     }
-    (declaration.object.is_secret() && !path.is_public_in_secret()).then_some(Why::Secret)
+    match Sensitivity::of_object(declaration.object.is_secret()).at(live, path, Side::Live) {
+        Sensitivity::SecretValue => Some(Why::Secret),
+        sensitivity => {
+            difference.live.is_some_and(|value| sensitivity.hides_part_of(value)).then_some(Why::Credential)
+        }
+    }
 }
 
 /// In git, these would keep the applier from ever applying the fix.

@@ -1,7 +1,7 @@
 //! From git's tree to the wanted one: a merge patch, and then a JSON patch for what that cannot say.
 
 use super::lists::{Handling, handling, order_matters};
-use crate::compare::{LOST, Unknowable};
+use crate::compare::Unknowable;
 use crate::ignore::Pointer;
 use crate::json::{Item, Json, Member, Path, Step};
 use crate::kubernetes::ObjectRef;
@@ -168,7 +168,7 @@ impl<'a> Patcher<'a> {
 
     fn is_known(&mut self, value: &Json<'_>) -> bool {
         fn has_marker(value: &Json<'_>) -> bool {
-            Unknowable::of(value).is_some() || value.text() == Some(LOST) || value.children().any(has_marker)
+            Unknowable::of(value).is_some() || *value == Json::Unknown || value.children().any(has_marker)
         }
         let is_known = !has_marker(value);
         self.patch.not_known.extend((!is_known).then(|| self.path.to_string()));

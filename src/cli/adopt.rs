@@ -91,7 +91,7 @@ fn whole(loaded: Loaded) -> anyhow::Result<Loaded> {
 
 /// Where the entries belong.
 fn destination(provenance: &Provenance, config: &Config) -> String {
-    let Some(AppliedFrom { applier, owner, locations }) = &provenance.applied else {
+    let Some(AppliedFrom { applier, owner, locations, .. }) = &provenance.applied else {
         let origin = config.sources.iter().find(|it| it.name == provenance.source).map(|it| &it.origin);
         let remote =
             origin.and_then(|it| it.remote.as_ref()).map(|it| format!("{}, ", without_credentials(&it.url)));

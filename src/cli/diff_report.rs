@@ -4,7 +4,7 @@ use serde::Serialize;
 
 use super::connect::Loaded;
 use crate::declared::AppliedFrom;
-use crate::scan::{Coverage, OverduePause, ScanResult, SyncStatus};
+use crate::scan::{ComparedBy, Coverage, OverduePause, ScanResult, SyncStatus};
 use crate::text::Place;
 use crate::verdict::scan::Field;
 
@@ -34,6 +34,9 @@ pub struct Summary {
     /// Absent unless appliers are followed.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub orphaned: Option<usize>,
+    /// Against the whole manifest.
+    pub compared_exactly: usize,
+    pub compared_by_field_ownership: usize,
     /// Whole objects and single values.
     pub not_compared: usize,
     pub not_readable: usize,
@@ -53,6 +56,8 @@ pub struct ObjectReport {
     pub namespace: Option<String>,
     pub name: String,
     pub status: Status,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub compared_by: Option<ComparedBy>,
     pub source: String,
     pub revision: String,
     #[serde(flatten)]
@@ -140,7 +145,7 @@ impl Report {
 
     pub fn add(&mut self, result: ScanResult) {
         self.appliers.count(&result);
-        let ScanResult { object, provenance, status: found, scanned, .. } = result;
+        let ScanResult { object, provenance, status: found, scanned, compared_by, .. } = result;
         let (title, source, place) =
             (object.to_string(), provenance.source.clone(), provenance.place.clone());
         let summary = &mut self.summary;
@@ -157,6 +162,9 @@ impl Report {
             SyncStatus::Unreadable(_) => (Status::NotReadable, &mut summary.not_readable),
         };
         *counter += 1;
+        let compared_by = compared_by.filter(|_| status != Status::NotCompared);
+        summary.compared_exactly += usize::from(compared_by == Some(ComparedBy::Manifest));
+        summary.compared_by_field_ownership += usize::from(compared_by == Some(ComparedBy::FieldOwnership));
         let (reason, explanation) = match found {
             SyncStatus::Unguarded(why) => (why.name(), why.explanation()),
             _ => ("ignored", "a rule covers the whole object"),
@@ -185,6 +193,7 @@ impl Report {
             namespace: object.namespace,
             name: object.name,
             status,
+            compared_by,
             source,
             revision: provenance.revision,
             place,

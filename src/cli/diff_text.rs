@@ -6,6 +6,8 @@ use anstyle::{AnsiColor, Color, Style};
 
 use super::diff_report::{ObjectReport, Report, Status};
 use crate::declared::annotation::Edit;
+use crate::json::UNKNOWN;
+use crate::scan::ComparedBy;
 use crate::text::{count, one_line};
 use crate::verdict::scan::Field;
 
@@ -55,6 +57,19 @@ pub fn render(report: &Report, explain: bool) -> Result<String, fmt::Error> {
         writeln!(out, "{applier}: {} guarded{others}", count(share.guarded, "object"))?;
     }
     let summary = &report.summary;
+    if !report.appliers.is_empty() {
+        let by_ownership = summary.compared_by_field_ownership;
+        let caveat = if by_ownership > 0 {
+            ", which misses what was removed while driftgate was not watching"
+        } else {
+            ""
+        };
+        writeln!(
+            out,
+            "{} compared exactly, {by_ownership} only by field ownership{caveat}",
+            summary.compared_exactly
+        )?;
+    }
     write!(out, "{} in sync, {} drifted, {} missing, ", summary.in_sync, summary.drifted, summary.missing)?;
     summary.orphaned.iter().try_for_each(|orphaned| write!(out, "{orphaned} orphaned, "))?;
     write!(out, "{} not compared, {} not readable", summary.not_compared, summary.not_readable)?;
@@ -81,14 +96,23 @@ fn write_object(out: &mut String, object: &ObjectReport) -> fmt::Result {
     writeln!(out, "{BOLD}{title}{BOLD:#}: {style}{status}{style:#}{cited}")?;
     object.reason.iter().try_for_each(|reason| writeln!(out, "  {reason}"))?;
     object.error.iter().try_for_each(|error| writeln!(out, "  {}", one_line(error)))?;
-    object.drift.iter().try_for_each(|field| write_field(out, field, ""))?;
+    // Field ownership shows what the applier manages, and cannot prove that git lacks something.
+    let by_ownership = object.compared_by == Some(ComparedBy::FieldOwnership);
+    let absent = if by_ownership { "not among the applied fields" } else { "absent" };
+    object.drift.iter().try_for_each(|field| write_field(out, field, "", absent))?;
     if object.drifted_fields > object.drift.len() {
         writeln!(out, "  and {}", count(object.drifted_fields - object.drift.len(), "more field"))?;
     }
     object
         .mutated
         .iter()
-        .try_for_each(|field| write_field(out, field, " mutated by another webhook, not drift"))?;
+        .try_for_each(|field| write_field(out, field, " mutated by another webhook, not drift", absent))?;
+    let is_unsure = |field: &Field| field.finding.git.as_ref().map_or(by_ownership, |git| git == UNKNOWN);
+    if let Some(command) = object.applied.as_ref().and_then(|applied| applied.restore.as_ref())
+        && object.drift.iter().any(is_unsure)
+    {
+        writeln!(out, "  To restore it to what git declares: {}", one_line(command))?;
+    }
     object.modes.iter().try_for_each(|mode| writeln!(out, "  {DIM}mode: {}{DIM:#}", one_line(mode)))?;
     if let Some(rule) = &object.suggested_rule {
         writeln!(out, "  To ignore exactly this, add to ignoreDifferences:\n    - {rule}")?;
@@ -109,6 +133,7 @@ fn write_field(
     out: &mut String,
     Field { finding, managers, near_misses, edit, .. }: &Field,
     remark: &str,
+    absent_in_git: &str,
 ) -> fmt::Result {
     let managed = (!managers.is_empty()).then(|| format!("managed by {}", managers.join(", ")));
     let notes: Vec<_> = finding.place.iter().map(ToString::to_string).chain(managed).collect();
@@ -118,7 +143,7 @@ fn write_field(
         let why = why.as_ref().map(|why| format!(": {}", one_line(why))).unwrap_or_default();
         writeln!(out, "    by {} at {time}{why}", one_line(by))?;
     }
-    writeln!(out, "    git:  {GREEN}{}{GREEN:#}", finding.git.as_deref().unwrap_or("absent"))?;
+    writeln!(out, "    git:  {GREEN}{}{GREEN:#}", finding.git.as_deref().unwrap_or(absent_in_git))?;
     writeln!(out, "    live: {RED}{}{RED:#}", finding.live.as_deref().unwrap_or("absent"))?;
     near_misses
         .iter()

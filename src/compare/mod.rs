@@ -87,10 +87,6 @@ impl<'a> Difference<'a> {
             set_aside: None,
         }
     }
-
-    pub fn is_from_lost_value(&self) -> bool {
-        self.declared.and_then(Json::text) == Some(LOST)
-    }
 }
 
 /// What the walk should do after a difference.
@@ -126,10 +122,6 @@ impl<'a> Compare<'a> {
         walk::Walk::run(self, visitor)
     }
 }
-
-/// Stands in a declared tree for a value that was edited by hand, where git's is not known. Unlike an
-/// [`Unknowable`] it equals nothing.
-pub const LOST: &str = "\0lost";
 
 /// Why git's value cannot be known. It stands in the declared tree in the value's place, as a
 /// string that no manifest holds, and equals anything.

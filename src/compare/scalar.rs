@@ -14,7 +14,7 @@ pub fn is_unset(value: &Json<'_>, field: &FieldInfo<'_>) -> bool {
         Json::Bool(flag) => !flag && field.drops_zero,
         Json::Number(number) => number.as_i64() == Some(0) && field.drops_zero,
         Json::List(entries) => entries.is_empty() && field.typed,
-        Json::Map(_) => false,
+        Json::Map(_) | Json::Unknown => false,
     }
 }
 

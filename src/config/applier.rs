@@ -47,6 +47,8 @@ pub struct Applier {
     pub pauses: Vec<Switch>,
     /// It reverts an edit unprompted if all of these are set. Absent where that is not known.
     pub reverts_if: Option<Vec<Switch>>,
+    /// The command that applies an owner again. `{name}`, `{namespace}` and `{namespace/name}` stand for the owner.
+    pub restore: Option<String>,
     pub owner: Option<OwnerKind>,
 }
 

@@ -18,6 +18,7 @@
     - {at: [spec, syncPolicy, automated, enabled], value: false}
     - {at: [metadata, annotations, argocd.argoproj.io/skip-reconcile], value: "true"}
     - {at: [spec, syncPolicy, automated]}
+  restore: argocd app sync {namespace/name}
   revertsIf: [{at: [spec, syncPolicy, automated, selfHeal], value: true}]
   owner:
     group: argoproj.io
@@ -63,6 +64,7 @@
     - {of: object, at: [metadata, annotations, kustomize.toolkit.fluxcd.io/ssa], value: Ignore}
     # `flux suspend` takes sources, alerts and image automation too.
     - {at: [spec, suspend], value: true, groups: ["*.toolkit.fluxcd.io"]}
+  restore: flux reconcile kustomization {name} -n {namespace}
   revertsIf: []
   owner:
     group: kustomize.toolkit.fluxcd.io
@@ -90,6 +92,7 @@
     - {at: [spec, suspend], value: true}
     # An upgrade does not heed this one.
     - {of: object, at: [metadata, annotations, helm.toolkit.fluxcd.io/driftDetection], value: disabled}
+  restore: flux reconcile helmrelease {name} -n {namespace} --force
   revertsIf: [{at: [spec, driftDetection, mode], value: enabled}]
   owner:
     group: helm.toolkit.fluxcd.io
@@ -112,6 +115,7 @@
   namespaceMark: resourceset.fluxcd.controlplane.io/namespace
   steering: &operator [fluxcd.controlplane.io/reconcile, fluxcd.controlplane.io/prune, fluxcd.controlplane.io/force]
   pauses: &disabled [{at: [metadata, annotations, fluxcd.controlplane.io/reconcile], value: disabled}]
+  restore: flux-operator reconcile resourceset {name} -n {namespace}
   revertsIf: []
   owner:
     group: fluxcd.controlplane.io
@@ -127,6 +131,7 @@
   namespaceMark: fluxcd.controlplane.io/namespace
   steering: *operator
   pauses: *disabled
+  restore: flux-operator reconcile instance {name} -n {namespace}
   revertsIf: []
   owner:
     group: fluxcd.controlplane.io

@@ -7,9 +7,9 @@ use k8s_openapi::api::admissionregistration::v1::MatchCondition;
 
 use super::webhook_rules::{Purpose, RuleEntry};
 use crate::config::Config;
-use crate::declared::annotation;
+use crate::declared::{annotation, baseline};
 use crate::json::quoted;
-use crate::kubernetes::identities::SERVICE_ACCOUNT_PREFIX;
+use crate::kubernetes::{FOLDED_ENTRIES, OUR_PREFIX};
 use crate::text::Pattern;
 
 /// The name of the one condition that comes and goes with the config.
@@ -32,6 +32,8 @@ const RBAC: &str = "rbac.authorization.k8s.io";
 /// A write to `status` concerns us only if it changes annotations, which it can.
 const NOT_ONLY_STATUS: &str = r#"!has(request.subResource) || request.subResource != "status" || object.metadata.?annotations != oldObject.metadata.?annotations"#;
 
+const IS_SCALE: &str = r#"has(request.subResource) && request.subResource == "scale""#;
+
 /// `release` is the name that the chart gives its objects, and `entries` are the webhook's rules.
 pub fn conditions(
     config: &Config,
@@ -46,13 +48,7 @@ pub fn conditions(
     );
     let conditions = match purpose {
         Purpose::AnnotationUpkeep => {
-            let key = quoted(annotation::KEY);
-            let annotated = ["object", "oldObject"].map(|it| {
-                format!(
-                    "({it} != null && has({it}.metadata.annotations) && {key} in {it}.metadata.annotations)"
-                )
-            });
-            vec![("has-drift-annotation", Some(annotated.join(" || "))), ("trusted", Some(is_trusted))]
+            vec![("needs-upkeep", Some(needs_upkeep(config))), ("trusted", Some(is_trusted))]
         }
         _ => vec![
             ("not-only-status", (purpose != Purpose::Deletes).then(|| NOT_ONLY_STATUS.into())),
@@ -68,29 +64,77 @@ pub fn conditions(
         .collect()
 }
 
-/// A kind that a source lists, or an object with a field of an applier's.
-fn may_be_declared(config: &Config, purpose: Purpose, entries: &BTreeSet<RuleEntry>) -> String {
-    let list = |names: BTreeSet<String>| names.iter().map(|name| quoted(name)).collect::<Vec<_>>().join(", ");
-    let managers = list(config.appliers.iter().flat_map(|applier| applier.managers.clone()).collect());
-    let has_record = |it: &str| {
+/// A trusted write concerns us if the object has something of ours, or if it takes fields from an applier.
+fn needs_upkeep(config: &Config) -> String {
+    let annotated = ["object", "oldObject"].into_iter().flat_map(|object| {
+        [annotation::KEY, baseline::KEY].map(|key| {
+            format!("({object} != null && {object}.metadata.?annotations[?{}].hasValue())", quoted(key))
+        })
+    });
+    let managers = applier_managers(config);
+    let by_applier = [
+        has_entry("oldObject", &format!("entry.manager.startsWith({})", quoted(OUR_PREFIX))),
         format!(
-            "({it} != null && has({it}.metadata.managedFields) && {it}.metadata.managedFields.exists(entry, has(entry.manager) && entry.manager in [{managers}]))"
-        )
-    };
-    let listed = list(entries.iter().filter_map(RuleEntry::listed_name).collect());
-    let is_listed = format!(
-        r#"(request.operation + " " + request.resource.group + "/" + request.resource.resource) in [{listed}]"#
-    );
-    let further = match purpose {
-        // An apply after the managed fields were reset.
-        Purpose::AnnotationUpkeep => has_record("object"),
-        // Where git names no count, a `Scale` shows nothing of the applier. Only people answer for it then.
-        _ => format!(
-            r#"(has(request.subResource) && request.subResource == "scale" && has(request.userInfo.username) && !request.userInfo.username.startsWith({}))"#,
-            quoted(SERVICE_ACCOUNT_PREFIX)
+            r#"(!(has(request.options) && request.options != null && has(request.options.fieldManager) && request.options.fieldManager in {managers}) && {})"#,
+            has_entry(
+                "oldObject",
+                &format!(
+                    "entry.manager in {managers} && !(entry in object.metadata.?managedFields.orValue([]))"
+                )
+            ),
         ),
-    };
-    [has_record("oldObject"), is_listed, further].join(" || ")
+        // Scaling to zero leaves no manager behind to show who did it.
+        format!("({IS_SCALE} && !object.?spec.?replicas.hasValue())"),
+    ];
+    annotated
+        .chain(by_applier.into_iter().filter(|_| !config.appliers.is_empty()))
+        .collect::<Vec<_>>()
+        .join(" || ")
+}
+
+/// A kind that a source lists, an object with a field of an applier's or a saved baseline, or a `Scale`, which
+/// may show nothing of the applier.
+fn may_be_declared(config: &Config, purpose: Purpose, entries: &BTreeSet<RuleEntry>) -> String {
+    let is_appliers = format!(
+        "(entry.manager in {} || entry.manager == {})",
+        applier_managers(config),
+        quoted(FOLDED_ENTRIES)
+    );
+    let mut cases = vec![
+        has_entry("oldObject", &is_appliers),
+        format!(
+            r#"(request.operation + " " + request.resource.group + "/" + request.resource.resource) in {}"#,
+            list(entries.iter().filter_map(RuleEntry::listed_name))
+        ),
+        // A ReplicaSet has a copy of its Deployment's, which names the Deployment.
+        format!(
+            r#"(oldObject != null && oldObject.metadata.?annotations[?{}].orValue("").startsWith({} + request.kind.kind + "/"))"#,
+            quoted(baseline::KEY),
+            quoted(r#"{"object":""#)
+        ),
+        format!("({IS_SCALE})"),
+    ];
+    if purpose == Purpose::AnnotationUpkeep {
+        // An apply after the managed fields were reset.
+        cases.push(has_entry("object", &is_appliers));
+    }
+    cases.join(" || ")
+}
+
+/// CEL for "`object` has a managedFields `entry` for which `test` holds".
+fn has_entry(object: &str, test: &str) -> String {
+    format!(
+        "({object} != null && has({object}.metadata.managedFields) && {object}.metadata.managedFields.exists(entry, has(entry.manager) && {test}))"
+    )
+}
+
+fn applier_managers(config: &Config) -> String {
+    list(config.appliers.iter().flat_map(|applier| applier.managers.clone()))
+}
+
+fn list(names: impl Iterator<Item = String>) -> String {
+    let names: BTreeSet<_> = names.map(|name| quoted(&name)).collect();
+    format!("[{}]", Vec::from_iter(names).join(", "))
 }
 
 fn is_own_object(release: &str) -> String {

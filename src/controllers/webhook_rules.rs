@@ -25,7 +25,7 @@ pub enum Purpose {
     Deletes,
     /// Where a site allows no mutating webhook.
     Everything,
-    /// Trusted writes to an object with a drift annotation. This entry always fails open.
+    /// Trusted writes after which our annotations must change. This entry always fails open.
     AnnotationUpkeep,
 }
 
@@ -69,7 +69,7 @@ fn entries_for(resource: &Resource, version: &str, purpose: Purpose, is_listed: 
         ("", "CREATE", writes && is_listed),
         ("", "UPDATE", writes),
         ("", "DELETE", deletes),
-        ("/scale", "UPDATE", writes && is_scalable && purpose != Purpose::AnnotationUpkeep),
+        ("/scale", "UPDATE", writes && is_scalable),
         ("/status", "UPDATE", writes && has_leaky_status && purpose != Purpose::AnnotationUpkeep),
     ];
     let chosen = candidates.into_iter().filter(|(.., is_wanted)| *is_wanted && !is_exempt);

@@ -5,7 +5,6 @@ use std::collections::BTreeMap;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::Kept;
 use crate::json::{Naming, Object, Path, rest_below};
 use crate::text::shorten;
 
@@ -29,12 +28,9 @@ pub struct Annotation {
     pub commit: String,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub fields: Vec<Blame>,
-    /// More has drifted than there is room to name.
+    /// More has drifted than the annotation can name.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub truncated: bool,
-    /// What an applier's record has lost to these edits.
-    #[serde(rename = "record", skip_serializing_if = "Option::is_none")]
-    pub kept: Option<Kept>,
 }
 
 /// One drifted path.
@@ -109,7 +105,7 @@ impl Annotation {
     }
 
     /// Adds the paths that one write has drifted.
-    pub fn record(&mut self, drifted: &[Blame], edit: &Edit, commit: &str) {
+    pub fn add(&mut self, drifted: &[Blame], edit: &Edit, commit: &str) {
         for blame in drifted {
             let blame = Blame { edit: Some(edit.clone()), ..blame.clone() };
             match self.fields.iter_mut().find(|known| known.id() == blame.id()) {
@@ -120,8 +116,8 @@ impl Annotation {
         (self.by, self.commit) = (edit.by.clone(), commit.into());
     }
 
-    /// The annotation's value in at most `room` bytes, or `None` when there is no drift to tell of.
-    pub fn into_text(mut self, room: usize) -> Option<String> {
+    /// The annotation's value in at most `byte_budget` bytes, or `None` when there is no drift to tell of.
+    pub fn into_text(mut self, byte_budget: usize) -> Option<String> {
         (!self.is_empty()).then_some(())?;
         let mut fields = std::mem::take(&mut self.fields);
         loop {
@@ -132,20 +128,17 @@ impl Annotation {
             self.fields =
                 fields.iter().enumerate().filter(says_more).map(|(_, field)| field.clone()).collect();
             let text = serde_json::to_string(&self).ok()?;
-            if text.len() <= room.min(MAX_BYTES) {
+            if text.len() <= byte_budget.min(MAX_BYTES) {
                 return Some(text);
             }
             self.truncated = true;
-            if !self.kept.as_mut().is_some_and(Kept::shed_largest) {
-                fields.truncate(fields.len().checked_sub(1 + fields.len() / 8)?);
-                self.kept.iter_mut().for_each(|kept| kept.retain_for(&fields));
-            }
+            fields.truncate(fields.len().checked_sub(1 + fields.len() / 8)?);
         }
     }
 }
 
-/// Finds which of an annotation's paths a difference bears out.
-pub struct Recorded<'a> {
+/// Finds the annotation's paths that a difference still confirms.
+pub struct PathIndex<'a> {
     pub annotation: &'a Annotation,
     positions: BTreeMap<&'a str, usize>,
 }
@@ -159,7 +152,7 @@ pub struct Match {
     pub encloses: bool,
 }
 
-impl<'a> Recorded<'a> {
+impl<'a> PathIndex<'a> {
     pub fn new(annotation: &'a Annotation) -> Self {
         Self { annotation, positions: annotation.fields.iter().map(Blame::id).zip(0..).collect() }
     }
@@ -174,7 +167,7 @@ impl<'a> Recorded<'a> {
             self.find(path, Naming::OldContent, &mut found);
         }
         if path.contents().next().is_some()
-            && self.annotation.fields.first().is_some_and(|it| it.edit.is_none())
+            && self.annotation.fields.first().is_some_and(|field| field.edit.is_none())
         {
             self.find(path, Naming::Index, &mut found);
         }

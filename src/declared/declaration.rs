@@ -22,19 +22,19 @@ pub struct Declaration<'a> {
 #[derive(Clone, Copy)]
 pub enum Basis<'a> {
     Listed(&'a Source, &'a Declared),
-    /// With what the record declares, which is null where the object itself is not at hand.
+    /// With the baseline's fields, which is null where the object itself is not at hand.
     Applied(&'a Applied<'a>, &'a Json<'a>),
 }
 
 impl<'a> Declaration<'a> {
     pub fn schema(&self, version: &str) -> KindSchema<'a> {
         let schema = KindSchema::new(self.object.group, version, self.object.kind, self.resource);
-        self.applied().map_or(schema, |it| schema.with_applier(&it.marks, &it.applier.steering))
+        self.applied()
+            .map_or(schema, |applied| schema.with_applier(&applied.marks, &applied.applier.steering))
     }
 
-    /// Whether it lacks the fields that edits have taken from the applier.
-    pub fn erodes(&self) -> bool {
-        self.applied().is_some_and(|applied| applied.erodes)
+    pub fn is_from_managed_fields(&self) -> bool {
+        self.applied().is_some_and(|applied| applied.from_managed_fields)
     }
 
     /// Its own rules, then those for every object.

@@ -1,4 +1,4 @@
-//! What git declares. A [`Declaration`] comes from an applier's record on the object itself (`applied`),
+//! What git declares. A [`Declaration`] comes from what an applier left on the object (`applied`),
 //! or from the listed sources, which are held as one immutable value:
 //!
 //! ```text
@@ -12,17 +12,18 @@
 
 pub mod annotation;
 mod applied;
+mod autoscalers;
+pub mod baseline;
 mod declaration;
 mod object;
 mod provenance;
 mod snapshot;
 mod source;
 
-pub use applied::{
-    Applied, Earlier, Kept, Listing, Owner, OwnerSource, Owners, Record, Unguarded, WatchState, entries_of,
-};
+pub use applied::{Applied, Listing, Owner, OwnerSource, Owners, Unguarded, WatchState};
+pub use autoscalers::{Autoscalers, Autoscaling, Target};
 pub use declaration::{Basis, Declaration};
-pub use object::{Declared, Role, Target};
+pub use object::{Declared, Role};
 pub use provenance::{AppliedFrom, Location, Provenance};
 pub use snapshot::{Entry, Kind, Snapshot};
 pub use source::{Caveat, CaveatKind, Contents, SkipReason, Skipped, Source};

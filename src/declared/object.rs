@@ -6,6 +6,7 @@ mod shared_name;
 
 use std::sync::Arc;
 
+use super::{Autoscalers, Autoscaling, Target};
 use crate::compare::Unknowable;
 use crate::hash::hash;
 use crate::json::{Json, Path, Side, write_key};
@@ -36,11 +37,8 @@ pub struct Declared {
 #[derive(Debug)]
 pub enum Role {
     Defines(Arc<Resource>),
-    Autoscales(Target),
+    Autoscales((Target, Autoscaling)),
 }
-
-/// The kind, namespace and name of what an autoscaler scales.
-pub type Target = [String; 3];
 
 impl Declared {
     /// `node` is a manifest with its type, name and namespace in place.
@@ -53,7 +51,7 @@ impl Declared {
                 Resource::defined_by(&packed.tree()).map(|resource| Role::Defines(resource.into()))
             }
             "HorizontalPodAutoscaler" | "ScaledObject" => {
-                Role::scale_target(&packed.tree()).map(Role::Autoscales)
+                Autoscalers::target_of(&packed.tree()).map(Role::Autoscales)
             }
             _ => None,
         };
@@ -74,6 +72,11 @@ impl Declared {
 
     pub fn tree(&self) -> Json<'_> {
         self.packed.tree()
+    }
+
+    /// Grows with the time that unpacking and comparing take.
+    pub fn packed_bytes(&self) -> usize {
+        self.packed.values().len()
     }
 
     /// Each value that is not compared: its path, line and why.
@@ -98,27 +101,15 @@ impl Declared {
         let (mut node, mut position) = (tree, 0);
         for step in &path.0 {
             let Some(child) = step.follow(node, Side::Git) else { break };
-            position +=
-                1 + node.children().take_while(|other| !std::ptr::eq(*other, child)).map(size).sum::<usize>();
+            position += 1 + node
+                .children()
+                .take_while(|other| !std::ptr::eq(*other, child))
+                .map(Json::size)
+                .sum::<usize>();
             node = child;
         }
         Place::new(&self.file, self.packed.lines().nth(position).unwrap_or(0))
     }
-}
-
-impl Role {
-    pub fn scale_target(autoscaler: &Json<'_>) -> Option<Target> {
-        let target = autoscaler.at(&["spec", "scaleTargetRef"])?;
-        let kind = target.text_at(&["kind"]).unwrap_or("Deployment");
-        Some(
-            [kind, autoscaler.text_at(&["metadata", "namespace"])?, target.text_at(&["name"])?]
-                .map(Into::into),
-        )
-    }
-}
-
-fn size(node: &Json<'_>) -> usize {
-    1 + node.children().map(size).sum::<usize>()
 }
 
 fn has_unknowable(node: &Node) -> bool {

@@ -24,6 +24,9 @@ pub struct AppliedFrom {
     pub owner: Option<String>,
     /// An Application may have several.
     pub locations: Vec<Location>,
+    /// The applier's own command that applies the object again.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub restore: Option<String>,
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize)]
@@ -66,7 +69,7 @@ fn short(revision: &str) -> &str {
 /// `platform@3f2a91c, apps/web.yaml:16`, or `Kustomization flux-system/shop, https://example.com/platform.git@3f2a91c, ./apps`
 impl fmt::Display for Provenance {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Some(AppliedFrom { applier, owner, locations }) = &self.applied else {
+        let Some(AppliedFrom { applier, owner, locations, .. }) = &self.applied else {
             write!(out, "{}@{}", self.source, self.short_revision())?;
             return self.place.iter().try_for_each(|place| write!(out, ", {place}"));
         };

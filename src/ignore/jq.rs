@@ -200,7 +200,7 @@ fn convert_along(node: &Json<'_>, keys: &[&str]) -> Val {
 
 fn convert(node: &Json<'_>) -> Val {
     match node {
-        Json::Null => Val::Null,
+        Json::Null | Json::Unknown => Val::Null,
         Json::Bool(flag) => Val::Bool(*flag),
         Json::Number(number) => match number.as_i64().and_then(|whole| isize::try_from(whole).ok()) {
             Some(whole) => whole.into(),

@@ -10,7 +10,7 @@ use std::borrow::Cow;
 use std::cmp::Ordering;
 use std::fmt;
 
-use serde::{Serialize, Serializer};
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
 pub use object::{LAST_APPLIED, Object, split_api_version};
 pub use parse::{ObjectReader, Text};
@@ -27,7 +27,12 @@ pub enum Json<'a> {
     List(Vec<Json<'a>>),
     /// Sorted by key, each key once.
     Map(Vec<Member<'a>>),
+    /// A declared value that could not be saved. No JSON text is read as this, so it equals no live value.
+    Unknown,
 }
+
+/// How [`Json::Unknown`] is shown.
+pub const UNKNOWN: &str = "(unknown)";
 
 pub type Member<'a> = (Cow<'a, str>, Json<'a>);
 
@@ -105,6 +110,7 @@ impl<'a> Json<'a> {
             Self::Text(text) => text.is_empty(),
             Self::List(entries) => entries.is_empty(),
             Self::Map(members) => members.is_empty(),
+            Self::Unknown => false,
         }
     }
 
@@ -126,6 +132,7 @@ impl<'a> Json<'a> {
         let with = |hash, child: &Self| mix(hash, &child.fingerprint().to_le_bytes());
         match self {
             Self::Null => start(0),
+            Self::Unknown => start(7),
             Self::Bool(flag) => start(1 + u8::from(*flag)),
             Self::Number(number) => mix(start(3), &number.as_f64().unwrap_or_default().to_le_bytes()),
             Self::Text(text) => mix(start(4), text.as_bytes()),
@@ -180,10 +187,16 @@ impl<'a> Json<'a> {
         Some(members.remove(found).1)
     }
 
+    /// For a field of a struct that outlives the text that it is read from.
+    pub fn deserialize_owned<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Json<'static>, D::Error> {
+        Json::deserialize(deserializer).map(|json| json.to_static())
+    }
+
     pub fn to_static(&self) -> Json<'static> {
         let owned = |text: &str| Cow::Owned(text.to_owned());
         match self {
             Self::Null => Json::Null,
+            Self::Unknown => Json::Unknown,
             Self::Bool(flag) => Json::Bool(*flag),
             Self::Number(number) => Json::Number(number.clone()),
             Self::Text(text) => Json::Text(owned(text)),
@@ -211,6 +224,7 @@ impl Serialize for Json<'_> {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         match self {
             Self::Null => serializer.serialize_unit(),
+            Self::Unknown => serializer.serialize_str(UNKNOWN),
             Self::Bool(flag) => serializer.serialize_bool(*flag),
             Self::Number(number) => number.serialize(serializer),
             Self::Text(text) => serializer.serialize_str(text),

@@ -93,18 +93,13 @@ pub enum Naming {
 pub struct Path<'a>(pub Vec<Step<'a>>);
 
 impl<'a> Path<'a> {
+    pub fn of_keys(keys: &[&'a str]) -> Self {
+        Self(keys.iter().copied().map(Step::Key).collect())
+    }
+
     /// The map keys on the way, without the list entries between them.
     pub fn keys(&self) -> impl DoubleEndedIterator<Item = &'a str> + Clone {
         self.0.iter().filter_map(Step::key)
-    }
-
-    /// Whether a Secret's value here may be shown. Tools keep copies of the whole Secret in annotations.
-    pub fn is_public_in_secret(&self) -> bool {
-        let mut keys = self.keys();
-        matches!(
-            (keys.next(), keys.next()),
-            (Some("type" | "immutable"), _) | (Some("metadata"), Some("labels"))
-        )
     }
 
     pub fn ends_in_item(&self) -> bool {

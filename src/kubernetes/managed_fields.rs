@@ -42,6 +42,11 @@ pub struct Manager<'a> {
     pub exactly: bool,
 }
 
+/// Past ten Update entries, the API server folds the oldest into an entry of this name.
+pub const FOLDED_ENTRIES: &str = "ancient-changes";
+/// Our annotations begin with this, and so do the managers of the entries that we add.
+pub const OUR_PREFIX: &str = "driftgate.dev/";
+
 /// Maps that are owned key by key. Owning one of them says nothing about what is in it.
 pub const GRANULAR_MAPS: &[&str] = &["metadata", "labels", "annotations", "spec", "data", "binaryData"];
 
@@ -63,6 +68,11 @@ impl<'a> FieldsEntry<'a> {
     pub fn fields(&self) -> &Json<'a> {
         self.fields.get_or_init(|| Json::parse(self.text()).unwrap_or_default())
     }
+
+    /// Whether the entry has the field that these map keys lead to, or a field below it.
+    pub fn has(&self, keys: &[&str]) -> bool {
+        keys.iter().try_fold(self.fields(), |set, key| member_set(set, key)).is_some()
+    }
 }
 
 impl<'a> ManagedFields<'a> {
@@ -75,10 +85,23 @@ impl<'a> ManagedFields<'a> {
         self.0.iter().filter_map(FieldsEntry::time).max()
     }
 
-    /// The managers with the most specific claim on `path`.
+    /// The entries that are new, larger or later than in `old`. Their manager made the write in between.
+    pub fn written_since<'s>(&'s self, old: &'s ManagedFields<'_>) -> Vec<&'s FieldsEntry<'a>> {
+        let is_unwritten = |entry: &FieldsEntry<'_>| {
+            old.0.iter().any(|before| {
+                (&before.manager, &before.operation, &before.subresource)
+                    == (&entry.manager, &entry.operation, &entry.subresource)
+                    && before.time() >= entry.time()
+                    && before.text().len() >= entry.text().len()
+            })
+        };
+        self.0.iter().filter(|entry| entry.manager != FOLDED_ENTRIES && !is_unwritten(entry)).collect()
+    }
+
+    /// The managers with the most specific claim on `path`. The entries that we add are no evidence of a write.
     pub fn managers(&self, path: &Path<'_>) -> Vec<Manager<'_>> {
         let (mut managers, mut deepest) = (Vec::new(), 1);
-        for entry in &self.0 {
+        for entry in self.0.iter().filter(|entry| !entry.manager.starts_with(OUR_PREFIX)) {
             let depth = claim(entry.fields(), &path.0);
             if depth > deepest {
                 (managers, deepest) = (Vec::new(), depth);
@@ -103,6 +126,11 @@ pub fn member_set<'s, 'f>(set: &'s Json<'f>, key: &str) -> Option<&'s Json<'f>> 
     };
     let members = set.members();
     Some(&members[members.binary_search_by(|(name, _)| order(name)).ok()?].1)
+}
+
+/// Whether a field set has the value at `path`, by itself or inside an atomic list or map.
+pub fn claims(set: &Json<'_>, path: &Path<'_>) -> bool {
+    claim(set, &path.0) > 0
 }
 
 /// How many steps lead to the value that this field set owns on the way; 0 if it owns none.

@@ -3,20 +3,29 @@
 
 mod builtin_kinds;
 mod catalog;
+mod credentials;
 mod fields;
 pub mod identities;
 mod kind_schema;
+mod live_object;
 mod managed_fields;
 mod object_ref;
+pub mod review;
+pub mod scale;
 mod schema;
 pub mod units;
 
 pub use crate::json::split_api_version;
 pub use builtin_kinds::{builtin_kinds, is_builtin_group, status_carries_annotations};
 pub use catalog::{Catalog, Resource, Version};
+pub use credentials::{HIDDEN, Sensitivity};
 pub use fields::{REQUEST_TO_ACT, TEXT_MAPS};
 pub use kind_schema::{DefaultContext, FieldInfo, KindSchema, Order};
-pub use managed_fields::{EntrySets, FieldsEntry, GRANULAR_MAPS, ManagedFields, Manager, member_set};
+pub use live_object::LiveObject;
+pub use managed_fields::{
+    EntrySets, FOLDED_ENTRIES, FieldsEntry, GRANULAR_MAPS, ManagedFields, Manager, OUR_PREFIX, claims,
+    member_set,
+};
 pub use object_ref::{ObjectName, ObjectRef};
 
 pub fn join_api_version(group: &str, version: &str) -> String {

@@ -4,8 +4,8 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::{Inspector, Report, SyncStatus, parse_item, unserved};
 use crate::cluster::{Api, ApiError};
-use crate::declared::{Applied, Declaration, Role, Unguarded};
-use crate::kubernetes::{Resource, join_api_version};
+use crate::declared::{Applied, Declaration, Unguarded};
+use crate::kubernetes::{FOLDED_ENTRIES, ObjectRef, Resource, join_api_version};
 
 /// Kinds that controllers make by the thousand. They are listed only if an inventory has one.
 const MADE_BY_CONTROLLERS: &[&str] = &[
@@ -94,22 +94,6 @@ pub async fn scan(api: &Api, inspector: &Inspector<'_>, report: Report<'_>) -> V
         .collect()
 }
 
-/// Notes what the cluster's autoscalers scale, as no source tells.
-pub async fn find_autoscaled(api: &Api, inspector: &mut Inspector<'_>) {
-    let path = Api::path(
-        "autoscaling",
-        "v2",
-        inspector.scope.namespace.as_deref().unwrap_or_default(),
-        "horizontalpodautoscalers",
-        "",
-    );
-    let mut note = |item: &str| {
-        parse_item(item, "", "").map(|it| inspector.autoscaled.extend(Role::scale_target(&it.tree)))
-    };
-    // A failure shows when the kind itself is scanned.
-    let _ = api.list(&path, &mut note).await;
-}
-
 impl KindScan<'_, '_> {
     async fn run(mut self, report: Report<'_>) -> Result<(), ApiError> {
         let whole = self.list(self.inspector.scope.namespace.as_deref().unwrap_or_default(), report).await;
@@ -145,14 +129,16 @@ impl KindScan<'_, '_> {
         let (api_version, appliers) =
             (join_api_version(&resource.group, version), &inspector.snapshot.config.appliers);
         let mut each = |item: &str| {
-            let may_be_applied =
-                appliers.iter().flat_map(|it| &it.managers).any(|manager| item.contains(manager));
+            let managers = appliers.iter().flat_map(|applier| &applier.managers).map(String::as_str);
+            let may_be_applied = managers.chain([FOLDED_ENTRIES]).any(|manager| item.contains(manager));
             if !may_be_applied && self.unseen.is_empty() {
                 return Ok(());
             }
             let live = parse_item(item, &api_version, &resource.kind)?;
             let [namespace, name] = ["namespace", "name"].map(|key| live.metadata(key).unwrap_or_default());
-            let result = inspector.applied(&live);
+            // `listed` has reported those that a source lists.
+            let is_reported = inspector.snapshot.lists(ObjectRef::of(&live));
+            let result = if is_reported { None } else { inspector.seen(&live) };
             let applied_in = result
                 .as_ref()
                 .map(|it| &it.object.version)

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use super::{Inspector, ScanResult, Scope};
 use crate::MIB;
-use crate::declared::{Owners, Role, Snapshot};
+use crate::declared::{Autoscalers, Owners, Snapshot};
 use crate::file::read_text;
 use crate::json::Object;
 use crate::text::{Place, Problem};
@@ -45,24 +45,17 @@ pub fn file(
             Place::new(&name, *line)
                 .problem("not a Kubernetes object: it needs apiVersion, kind and metadata.name")
         })?;
-        inspector.autoscaled.extend(Role::scale_target(&object.tree));
+        inspector.autoscalers.extend(Autoscalers::target_of(&object.tree));
         objects.push(object);
     }
     let mut undeclared = 0;
     for object in &objects {
-        let kind = snapshot.kind(object.api().0, object.tree.text_at(&["kind"]).unwrap_or_default());
-        let [namespace, name] = ["namespace", "name"].map(|key| object.metadata(key).unwrap_or_default());
-        match kind.map(|kind| (kind, kind.find(namespace, name))).filter(|(_, entries)| !entries.is_empty()) {
-            Some((kind, entries)) if scope.includes(kind, entries) => inspector
-                .seen(&snapshot.declarations(kind, entries), object)
-                .into_iter()
-                .for_each(&mut *report),
+        match inspector.seen(object) {
+            Some(result) if scope.has_namespace(object.metadata("namespace").unwrap_or_default()) => {
+                report(result)
+            }
             Some(_) => {}
-            None => match inspector.applied(object) {
-                Some(result) if scope.has_namespace(namespace) => report(result),
-                Some(_) => {}
-                None => undeclared += 1,
-            },
+            None => undeclared += 1,
         }
     }
     Ok(undeclared)

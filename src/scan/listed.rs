@@ -113,10 +113,7 @@ impl<'s> Batch<'s> {
             if self.unseen.contains(&self.key(entries)) {
                 let live = parse_item(item, &api_version, &self.kind.name)?;
                 self.unseen.remove(&self.key(entries));
-                inspector
-                    .seen(&inspector.snapshot.declarations(self.kind, entries), &live)
-                    .into_iter()
-                    .for_each(&mut *report);
+                inspector.seen(&live).into_iter().for_each(&mut *report);
             }
             Ok(())
         })

@@ -2,6 +2,7 @@
 //! differ only in what they do with each [`ScanResult`].
 
 mod applied;
+mod autoscalers;
 mod coverage;
 mod file;
 mod listed;
@@ -9,19 +10,18 @@ mod object;
 mod pauses;
 mod samples;
 
-use std::collections::HashSet;
 use std::time::Instant;
 
 use jiff::Timestamp;
 
 use crate::adopt::{Adoption, Subject};
 use crate::cluster::Api;
-use crate::declared::annotation::Annotation;
+use crate::declared::baseline::{Baseline, Observed, Resolution, World, resolve};
 use crate::declared::{
-    Basis, Declaration, Entry, Kind, Owners, Provenance, Record, Snapshot, Target, Unguarded,
+    Autoscalers, Basis, Declaration, Entry, Kind, Owners, Provenance, Snapshot, Unguarded,
 };
 use crate::json::Object;
-use crate::kubernetes::{ManagedFields, ObjectName, ObjectRef};
+use crate::kubernetes::{LiveObject, ObjectName, ObjectRef};
 use crate::verdict::scan::{Scanned, Scanner};
 use crate::verdict::{is_wholly_ignored, pause};
 pub use coverage::Coverage;
@@ -51,12 +51,12 @@ pub async fn cluster(
     report: Report<'_>,
 ) -> Vec<String> {
     let mut inspector = Inspector::new(snapshot, owners, scope);
+    let mut warnings = Vec::from_iter(autoscalers::read(api, &mut inspector).await);
     listed::scan(api, &inspector, report).await;
-    if snapshot.config.appliers.is_empty() {
-        return Vec::new();
+    if !snapshot.config.appliers.is_empty() {
+        warnings.extend(applied::scan(api, &inspector, report).await);
     }
-    applied::find_autoscaled(api, &mut inspector).await;
-    applied::scan(api, &inspector, report).await
+    warnings
 }
 
 /// A list's items do not repeat their type.
@@ -91,12 +91,23 @@ pub struct ScanResult {
     /// When git came to declare it as it does, if we saw that.
     pub declared_since: Option<Instant>,
     pub status: SyncStatus,
+    /// Absent if the object was not compared.
+    pub compared_by: Option<ComparedBy>,
     pub scanned: Scanned,
     pub uid: String,
     /// It has the record of a `break-glass --pause`.
     pub has_pause: bool,
     /// Only if the scope asks for it.
     pub adoption: Option<Adoption>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, serde::Serialize)]
+#[serde(rename_all = "camelCase")]
+pub enum ComparedBy {
+    /// The whole manifest, from a listed source or last-applied.
+    Manifest,
+    /// The fields that the applier manages, which do not show what was removed before we came.
+    FieldOwnership,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -126,65 +137,51 @@ struct Inspector<'s> {
     snapshot: &'s Snapshot,
     owners: &'s Owners,
     scope: &'s Scope,
-    autoscaled: HashSet<Target>,
+    autoscalers: Autoscalers,
 }
 
 impl<'s> Inspector<'s> {
     fn new(snapshot: &'s Snapshot, owners: &'s Owners, scope: &'s Scope) -> Self {
-        Self { snapshot, owners, scope, autoscaled: snapshot.scale_targets().cloned().collect() }
+        let mut autoscalers = Autoscalers::default();
+        autoscalers.extend(snapshot.scale_targets().cloned());
+        Self { snapshot, owners, scope, autoscalers }
     }
 
-    fn scanner(&self) -> Scanner<'_> {
-        Scanner { config: &self.snapshot.config, autoscaled: &self.autoscaled, explain: self.scope.explain }
-    }
-
-    /// `None` unless an applier's record is what declares the object.
-    fn applied(&self, live: &Object<'_>) -> Option<ScanResult> {
+    /// `None` if nothing declares the object.
+    fn seen(&self, live: &Object<'_>) -> Option<ScanResult> {
         let (id, config) = (ObjectRef::of(live), &self.snapshot.config);
-        (!self.snapshot.lists(id)).then_some(())?;
-        let (fields, kept) = (ManagedFields::of(live), Annotation::of(live).kept);
-        let record = Record::of(id, (live, &fields), kept.as_ref(), &config.appliers, self.owners)?;
-        let (resource, earlier) =
-            (self.snapshot.resource(id.group, id.kind), record.earlier_in_force(kept.as_ref()));
-        let tree = record.tree(resource, &earlier);
-        let declaration = record.declaration(resource, &tree);
-        Some(match record.unguarded(&tree, Timestamp::now(), config.scan.grace.0) {
-            Some(why) => ScanResult::new(&declaration, SyncStatus::Unguarded(why)),
-            None => self.result(
-                &[declaration],
-                &declaration,
-                self.scanner().scan_record(&declaration, &record, &earlier),
-                live,
-            ),
-        })
-    }
-
-    fn seen(&self, declarations: &[Declaration<'_>], live: &Object<'_>) -> Option<ScanResult> {
-        let (closest, scanned) = self.scanner().scan(declarations, live)?;
-        Some(self.result(declarations, &closest, scanned, live))
-    }
-
-    fn result(
-        &self,
-        all: &[Declaration<'_>],
-        closest: &Declaration<'_>,
-        scanned: Scanned,
-        live: &Object<'_>,
-    ) -> ScanResult {
-        let status = if scanned.total > 0 {
-            SyncStatus::Drifted
-        } else {
-            self.unless_ignored(all, SyncStatus::InSync)
+        let live = LiveObject::new(live);
+        let world = World { snapshot: self.snapshot, owners: self.owners, now: Timestamp::now() };
+        let baselines = match resolve(world, id, Observed::Object(&live)) {
+            Resolution::Guarded(baselines) => baselines,
+            Resolution::Unguarded(baseline, why) => {
+                return Some(ScanResult::new(&baseline.declaration(), SyncStatus::Unguarded(why)));
+            }
+            Resolution::Undeclared => return None,
         };
-        let adopt =
-            || Adoption::of_drift(self.subject(closest), closest, live, &scanned, &self.snapshot.config);
-        ScanResult {
+        let scanner = Scanner { config, autoscalers: &self.autoscalers, explain: self.scope.explain };
+        let (closest, scanned) = scanner.scan(&baselines, &live)?;
+        let closest = closest.declaration();
+        let status = match scanned.total {
+            0 => self.unless_ignored(
+                &baselines.iter().map(Baseline::declaration).collect::<Vec<_>>(),
+                SyncStatus::InSync,
+            ),
+            _ => SyncStatus::Drifted,
+        };
+        let adopt = || Adoption::of_drift(self.subject(&closest), &closest, &live, &scanned, config);
+        Some(ScanResult {
             adoption: (self.scope.adopts && scanned.total > 0).then(adopt),
+            compared_by: Some(if closest.is_from_managed_fields() {
+                ComparedBy::FieldOwnership
+            } else {
+                ComparedBy::Manifest
+            }),
             scanned,
             uid: live.metadata("uid").unwrap_or_default().into(),
             has_pause: live.annotation(pause::KEY).is_some(),
-            ..ScanResult::new(closest, status)
-        }
+            ..ScanResult::new(&closest, status)
+        })
     }
 
     fn unseen(&self, declarations: &[Declaration<'_>], status: SyncStatus) -> Option<ScanResult> {
@@ -230,6 +227,7 @@ impl ScanResult {
             provenance,
             declared_since,
             status,
+            compared_by: None,
             scanned: Scanned::default(),
             uid: String::new(),
             has_pause: false,

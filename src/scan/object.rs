@@ -1,6 +1,6 @@
 //! Scans one object, which takes a read or two where a whole scan lists every kind.
 
-use super::{Inspector, ScanResult, Scope, SyncStatus, applied};
+use super::{Inspector, ScanResult, Scope, SyncStatus, autoscalers};
 use crate::cluster::Api;
 use crate::declared::{Listing, Owners, Snapshot, Unguarded};
 use crate::json::Object;
@@ -28,15 +28,13 @@ pub async fn object(
         ObjectRef { group, version, kind, namespace: object.namespace.as_deref().unwrap_or_default(), name };
     let scope = Scope { namespace: object.namespace.clone(), ..*scope };
     let mut inspector = Inspector::new(snapshot, owners, &scope);
-    let listed =
-        snapshot.kind(group, kind).map(|kind| snapshot.declarations(kind, kind.find(id.namespace, name)));
-    let listed = listed.unwrap_or_default();
+    let listed = snapshot.declarations_of(id);
     let inventory =
         owners.applied_listing(&snapshot.config.appliers, id).filter(|it| it.1 == Listing::Declared);
     let inventory =
         inventory.as_ref().map(|(applied, _)| applied.declaration(id, None, &crate::json::Json::Null));
-    if listed.is_empty() {
-        applied::find_autoscaled(api, &mut inspector).await;
+    if let Some(warning) = autoscalers::read(api, &mut inspector).await {
+        tracing::warn!("{warning}");
     }
 
     let mut version = listed.first().map_or(id.version, |it| it.object.version).to_owned();
@@ -52,7 +50,7 @@ pub async fn object(
         let too_large =
             |_| NotScanned::Unreadable(object.clone(), "it is past 128 levels or 1,000,000 values".into());
         let live = Object::parse(&text).map_err(too_large)?;
-        let result = inspector.seen(&listed, &live).or_else(|| inspector.applied(&live));
+        let result = inspector.seen(&live);
         let result =
             result.or_else(|| inspector.unseen(&[inventory?], SyncStatus::Unguarded(Unguarded::NoRecord)));
         let result = result.ok_or_else(|| NotScanned::Undeclared(object.clone()))?;

@@ -4,10 +4,11 @@ use std::collections::{BTreeSet, HashMap};
 use std::sync::Arc;
 
 use crate::cluster::Api;
-use crate::declared::{Applied, Owners, Record, Snapshot};
+use crate::declared::baseline::Baseline;
+use crate::declared::{Applied, Owners, Snapshot};
 use crate::ignore::Advice;
 use crate::json::Object;
-use crate::kubernetes::{ManagedFields, ObjectRef};
+use crate::kubernetes::{LiveObject, ObjectRef};
 
 /// For each rule and kind.
 const SAMPLES: usize = 3;
@@ -19,18 +20,13 @@ pub async fn lint_with_samples(api: &Api, snapshot: &Snapshot, owners: &Owners) 
         texts.extend(api.text(&path).await);
     }
     let objects: Vec<_> = texts.iter().filter_map(|text| Object::parse(text).ok()).collect();
-    let fields: Vec<_> = objects.iter().map(ManagedFields::of).collect();
-    let record_of = |(object, fields)| {
-        Record::of(ObjectRef::of(object), (object, fields), None, &snapshot.config.appliers, owners)
-    };
-    let records: Vec<_> = objects.iter().zip(&fields).filter_map(record_of).collect();
-    let resource = |id: ObjectRef<'_>| snapshot.resource(id.group, id.kind);
-    let trees: Vec<_> = records.iter().map(|record| record.tree(resource(record.id), &[])).collect();
-    let samples: Vec<_> = records
-        .iter()
-        .zip(&trees)
-        .map(|(record, tree)| record.declaration(resource(record.id), tree))
-        .collect();
+    let objects: Vec<_> = objects.iter().map(LiveObject::new).collect();
+    let baselines = objects.iter().filter_map(|live| {
+        let id = ObjectRef::of(live);
+        Baseline::applied(id, live, snapshot.resource(id.group, id.kind), &snapshot.config.appliers, owners)
+    });
+    let baselines: Vec<_> = baselines.collect();
+    let samples: Vec<_> = baselines.iter().map(Baseline::declaration).collect();
     crate::lint::lint(snapshot, owners, &samples)
 }
 

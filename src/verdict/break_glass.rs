@@ -5,10 +5,11 @@ use std::time::Duration;
 use jiff::Timestamp;
 
 use super::requester::{Requester, is_member};
-use super::review::{LazyObject, Operation, Request};
+use super::{Judge, rollback};
 use crate::config::Config;
-use crate::json::{Object, Path, Step};
-use crate::kubernetes::ManagedFields;
+use crate::json::{Object, Path};
+use crate::kubernetes::review::Request;
+use crate::kubernetes::{ManagedFields, Manager};
 use crate::text::short_line;
 
 pub const REASON: &str = "driftgate.dev/break-glass";
@@ -37,15 +38,16 @@ pub enum BreakGlass {
 impl Grant {
     /// The grant that `object` holds, if it is in force.
     pub fn on(object: &Object<'_>, config: &Config, now: Timestamp) -> Option<Self> {
-        let grant = Self::check(object.annotation(REASON), object.annotation(UNTIL), config, now).ok()?;
-        grant.filter(|_| !came_through_status(object))
+        let grant =
+            Self::check(object.annotation(REASON), Some(object.annotation(UNTIL)?), config, now).ok()?;
+        grant.filter(|_| !is_void(object))
     }
 
     /// The same for a client, which does not know the server's cap.
     pub fn claimed_on(object: &Object<'_>, now: Timestamp) -> Option<Self> {
         let reason = object.annotation(REASON).filter(|reason| !reason.trim().is_empty())?;
         let until = object.annotation(UNTIL)?.parse().ok()?;
-        (until >= now && !came_through_status(object)).then(|| Self::new(reason, until))
+        (until >= now && !is_void(object)).then(|| Self::new(reason, until))
     }
 
     fn new(reason: &str, until: Timestamp) -> Self {
@@ -77,10 +79,16 @@ impl Grant {
     }
 }
 
-/// A write to `status` is not reviewed, yet can change annotations. It cannot hide that it did.
-fn came_through_status(object: &Object<'_>) -> bool {
-    let path = Path(["metadata", "annotations", UNTIL].map(Step::Key).into());
-    ManagedFields::of(object).managers(&path).iter().any(|manager| manager.subresource == "status")
+/// Whether the grant came by a way that opens nothing. A write to `status` may not be reviewed, yet can change
+/// annotations, and a rollback brings back those of an old ReplicaSet. Neither can hide that it did.
+fn is_void(object: &Object<'_>) -> bool {
+    let path = Path::of_keys(&["metadata", "annotations", UNTIL]);
+    let is_unfit = |manager: &Manager<'_>| {
+        let is_deployment = object.tree.text_at(&["kind"]) == Some("Deployment");
+        manager.subresource == "status"
+            || (is_deployment && !manager.applied && rollback::MANAGERS.contains(&manager.name))
+    };
+    object.annotation(UNTIL).is_some() && ManagedFields::of(object).managers(&path).iter().any(is_unfit)
 }
 
 /// An hour from now, or less if the cap is lower.
@@ -93,28 +101,22 @@ pub fn may_open(request: &Request<'_>, config: &Config) -> bool {
     is_member(&request.user_info, &config.break_glass.groups)
 }
 
-pub fn of_request(request: &Request<'_>, config: &Config, now: Timestamp) -> serde_json::Result<BreakGlass> {
-    let ([reason, old_reason], [until, old_until]) =
-        (request.annotations(REASON)?, request.annotations(UNTIL)?);
-    if [reason, old_reason, until, old_until] == [None; 4] {
-        return Ok(BreakGlass::Closed);
-    }
-    let [new, old] =
-        [&request.object, &request.old_object].map(|it| it.as_ref().map(LazyObject::get).transpose());
-    let (new, old) = (new?, old?);
+pub fn of_request(judge: &Judge<'_, '_>) -> BreakGlass {
+    let (config, now) = (&judge.context.world.snapshot.config, judge.context.world.now);
+    let (request, old, new) = (judge.request, judge.subject.old.as_deref(), judge.subject.new.as_deref());
+    let read = |key| [new, old].map(|object| object?.annotation(key));
+    let [reason, old_reason] = read(REASON);
+    let [until, old_until] = read(UNTIL);
     let held =
         || old.and_then(|old| Grant::on(old, config, now)).map_or(BreakGlass::Closed, BreakGlass::Open);
-    let launders =
-        until.is_some() && old.is_some_and(came_through_status) && !new.is_some_and(came_through_status);
+    // Taking over the management of a void grant would bring it to life.
+    let revives = until.is_some() && old.is_some_and(is_void) && !new.is_some_and(is_void);
     let sets =
-        launders || (reason.is_some() && reason != old_reason) || (until.is_some() && until != old_until);
-    if !sets
-        || request.operation == Operation::Delete
-        || Requester::of(&request.user_info, config) == Requester::Trusted
-    {
-        return Ok(held());
+        revives || (reason.is_some() && reason != old_reason) || (until.is_some() && until != old_until);
+    if !sets || judge.requester == Requester::Trusted {
+        return held();
     }
-    Ok(match Grant::check(reason, until, config, now) {
+    match Grant::check(reason, until, config, now) {
         // One that has run out opens nothing, as when an old export is applied.
         Ok(None) => held(),
         _ if !may_open(request, config) => {
@@ -126,5 +128,5 @@ pub fn of_request(request: &Request<'_>, config: &Config, now: Timestamp) -> ser
         }
         Ok(Some(grant)) => BreakGlass::Opened(grant),
         Err(why) => BreakGlass::Refused(why),
-    })
+    }
 }

@@ -1,14 +1,16 @@
 //! Judges a delete, and what it takes with it.
 
+use std::cmp::Reverse;
+
 use super::mode::ModeChoice;
-use super::request::Judge;
-use super::requester::Requester;
-use super::review::LazyObject;
-use super::{Drift, NoVerdict, Offence, Verdict};
+use super::{Context, Drift, Fetched, Judge, NoVerdict, Offence, Requester, Verdict};
 use crate::config::Config;
+use crate::declared::baseline::{Baseline, Observed, Resolution, World, resolve};
 use crate::declared::{Applied, Declaration, Snapshot};
 use crate::ignore::{Filter, JqSteps};
 use crate::json::{Object, Path};
+use crate::kubernetes::LiveObject;
+use crate::kubernetes::review::{Operation, Request};
 
 /// A Namespace or CRD. The API server sends no review that we could refuse for what goes with it.
 #[derive(Clone, Copy)]
@@ -18,11 +20,6 @@ enum CascadeParent<'a> {
 }
 
 impl<'a> CascadeParent<'a> {
-    fn may_be(group: &str, kind: &str) -> bool {
-        matches!((group, kind), ("", "Namespace") | ("apiextensions.k8s.io", "CustomResourceDefinition"))
-    }
-
-    /// `doomed` is of a kind that may be one.
     fn of(kind: &str, doomed: &'a Object<'_>) -> Option<Self> {
         Some(match kind {
             "Namespace" => Self::Namespace(doomed.metadata("name")?),
@@ -52,56 +49,97 @@ impl<'a> CascadeParent<'a> {
         let applied = owners
             .iter()
             .flat_map(Applied::inventory)
-            .filter(move |it| self.holds(it) && !snapshot.lists(it.object));
+            .filter(move |listed| self.holds(listed) && !snapshot.lists(listed.object));
         listed
             .map(|(kind, entries)| snapshot.declarations(kind, entries))
             .chain(applied.map(|declaration| vec![declaration]))
     }
 }
 
-impl Judge<'_, '_> {
-    /// `own` are the declarations of the object itself.
-    pub fn deletion(&self, own: Vec<Declaration<'_>>) -> Result<Option<Verdict>, NoVerdict> {
-        let kind = &self.request.kind;
-        let may_hold = CascadeParent::may_be(&kind.group, &kind.name);
-        if own.is_empty() && !may_hold {
-            return Ok(None);
-        }
-        if may_hold && self.context.only_light_work {
-            return Err(NoVerdict::TooHeavy);
-        }
-        let doomed = self.request.old_object.as_ref().map(LazyObject::get).transpose()?;
-        let parent = doomed.filter(|_| may_hold).and_then(|doomed| CascadeParent::of(&kind.name, doomed));
-        let snapshot = self.context.snapshot;
-        let owners = self.context.owners.applied(&snapshot.config.appliers).take_while(|_| may_hold);
-        let owners: Vec<_> = owners.filter(|it| !it.applies_as(&self.request.user_info.username)).collect();
-        let mut contents =
-            parent.into_iter().flat_map(|parent| parent.contents(snapshot, &owners)).peekable();
-        if own.is_empty() && contents.peek().is_none() {
-            return Ok(None);
-        }
-        let is_finishing = doomed.is_some_and(|doomed| doomed.metadata("deletionTimestamp").is_some());
-        if is_finishing || self.requester == Requester::Trusted {
-            return Ok(Some(Verdict::default()));
-        }
+/// Whether the request deletes a Namespace or a CRD.
+pub fn may_cascade(request: &Request<'_>) -> bool {
+    let kind = (&*request.kind.group, &*request.kind.name);
+    request.operation == Operation::Delete
+        && matches!(kind, ("", "Namespace") | ("apiextensions.k8s.io", "CustomResourceDefinition"))
+}
 
-        // The strictest of all that would be lost decides; among equals the first, which is the object itself.
-        let (mut strictest, mut held) = (None::<(Vec<_>, usize, ModeChoice, bool)>, 0);
-        for (lost, is_held) in [(own, false)].into_iter().chain(contents.map(|lost| (lost, true))) {
-            let is_guarded = !is_wholly_ignored(&snapshot.config, &lost);
-            let Some((decisive, choice)) = self.softest(&lost).filter(|_| is_guarded) else { continue };
-            held += usize::from(is_held);
-            if strictest.as_ref().is_none_or(|(_, _, so_far, _)| choice.mode > so_far.mode) {
-                strictest = Some((lost, decisive, choice, is_held));
-            }
+/// A declared object that a delete would remove, and the mode that holds for it.
+struct Loss<'d> {
+    declarations: Vec<Declaration<'d>>,
+    decisive: usize,
+    choice: ModeChoice,
+}
+
+/// `None` if the delete removes nothing that is declared.
+pub fn judge(judge: &Judge<'_, '_>) -> Result<Option<Verdict>, NoVerdict> {
+    let Judge { context, request, subject, .. } = *judge;
+    let World { snapshot, owners, .. } = context.world;
+    let parent = subject
+        .old
+        .as_ref()
+        .filter(|_| may_cascade(request))
+        .and_then(|old| CascadeParent::of(subject.id.kind, old));
+    let owners = owners.applied(&snapshot.config.appliers).take_while(|_| parent.is_some());
+    let owners: Vec<_> = owners.filter(|owner| !owner.applies_as(&request.user_info.username)).collect();
+    let mut contents = parent.into_iter().flat_map(|parent| parent.contents(snapshot, &owners)).peekable();
+    if judge.baselines.is_empty() && contents.peek().is_none() {
+        return Ok(None);
+    }
+    let is_finishing = subject.old.as_ref().is_some_and(|old| old.metadata("deletionTimestamp").is_some());
+    if is_finishing || judge.requester == Requester::Trusted {
+        return Ok(Some(Verdict::default()));
+    }
+
+    let loss = |declarations| Loss::of(judge, declarations);
+    let own = loss(judge.baselines.iter().map(Baseline::declaration).collect());
+    let mut contents: Vec<_> = contents.filter_map(loss).collect();
+    // The strictest mode decides. Among equals the object itself comes first, then what sources list.
+    contents.sort_by_key(|loss| Reverse(loss.choice.mode));
+    let total = contents.len();
+    let is_stricter = |loss: &Loss<'_>| own.as_ref().is_none_or(|own| loss.choice.mode > own.choice.mode);
+    for (passed, loss) in contents.into_iter().take_while(is_stricter).enumerate() {
+        if loss.is_guarded(context)? {
+            let parent = format!("{} {}", subject.id.kind, subject.id.name);
+            let drift = Some(loss.into_drift(Offence::CascadeDeleted { parent, more: total - passed - 1 }));
+            return Ok(Some(Verdict { drift, ..Verdict::default() }));
         }
-        let parent = format!("{} {}", kind.name, self.request.object_name()?);
-        let drift = strictest.map(|(lost, decisive, choice, is_held)| {
-            let offence =
-                if is_held { Offence::CascadeDeleted { parent, more: held - 1 } } else { Offence::Deleted };
-            Drift::new(&lost, decisive, choice, offence)
-        });
-        Ok(Some(Verdict { drift, ..Verdict::default() }))
+    }
+    Ok(Some(Verdict { drift: own.map(|own| own.into_drift(Offence::Deleted)), ..Verdict::default() }))
+}
+
+impl<'d> Loss<'d> {
+    fn of(judge: &Judge<'_, '_>, declarations: Vec<Declaration<'d>>) -> Option<Self> {
+        let (decisive, choice) = ModeChoice::softest(judge.context, judge.request, &declarations)?;
+        let is_ignored = is_wholly_ignored(&judge.context.world.snapshot.config, &declarations);
+        (!is_ignored).then_some(Self { declarations, decisive, choice })
+    }
+
+    /// Whether deleting this object by itself would be drift. An inventory also lists objects that are gone or
+    /// opted out, which only the object shows. One that cannot be read is taken at the inventory's word.
+    fn is_guarded(&self, context: &Context<'_>) -> Result<bool, NoVerdict> {
+        let (declaration, snapshot) = (&self.declarations[self.decisive], context.world.snapshot);
+        let id = declaration.object;
+        let Some(resource) = snapshot.resource(id.group, id.kind).filter(|_| !declaration.has_content())
+        else {
+            return Ok(true);
+        };
+        let version = if id.version.is_empty() { resource.preferred_version() } else { id.version };
+        let live = match context.fetch([id.group, version, id.namespace, &resource.plural, id.name])? {
+            Fetched::Found(object) => LiveObject::new(object),
+            Fetched::NotFound => return Ok(false),
+            Fetched::Unreadable => return Ok(true),
+        };
+        let Resolution::Guarded(baselines) = resolve(context.world, id, Observed::Object(&live)) else {
+            return Ok(false);
+        };
+        Ok(!is_wholly_ignored(
+            &snapshot.config,
+            &baselines.iter().map(Baseline::declaration).collect::<Vec<_>>(),
+        ))
+    }
+
+    fn into_drift(self, offence: Offence) -> Drift {
+        Drift::new(&self.declarations, self.decisive, self.choice, offence)
     }
 }
 

@@ -3,7 +3,7 @@
 use super::Finding;
 use super::mode::ModeChoice;
 use crate::declared::annotation::{Annotation, Blame};
-use crate::declared::{Declaration, Kept, Provenance};
+use crate::declared::{Declaration, Provenance};
 use crate::ignore::RuleUse;
 use crate::kubernetes::ObjectName;
 
@@ -13,8 +13,8 @@ pub struct Verdict {
     /// What remains of the old object's drift annotation.
     pub carried: Annotation,
     pub rule_uses: Vec<RuleUse>,
-    /// The managed fields, with what this write repairs given back to the applier.
-    pub managed_fields: Option<serde_json::Value>,
+    /// Whether the write differs from the baseline at all, drift or not.
+    pub has_differences: bool,
     /// The applier that an untrusted requester seems to be.
     pub untrusted_applier: Option<String>,
 }
@@ -25,6 +25,8 @@ pub struct Drift {
     pub provenance: Provenance,
     /// The object's other declarations.
     pub also_in: Vec<Provenance>,
+    /// The baseline cannot tell that a field is not in git, only that the applier does not manage it.
+    pub is_from_managed_fields: bool,
     pub mode: ModeChoice,
     pub offence: Offence,
 }
@@ -46,9 +48,9 @@ pub struct Fields {
     pub findings: Vec<Finding>,
     /// As many as the annotation could take.
     pub blames: Vec<Blame>,
-    /// What the annotation must keep of the applier's record if the write is let in.
-    pub kept: Option<Kept>,
     pub total: usize,
+    /// How many of them have a declared value that is not known.
+    pub unknown: usize,
     /// There were so many that we stopped counting.
     pub has_more: bool,
     /// The rule that would let the write through, unless it would be too long.
@@ -70,6 +72,14 @@ impl Drift {
         }
         let others = declarations.iter().enumerate().filter(|(position, _)| *position != decisive);
         let also_in = others.map(|(_, other)| other.provenance()).collect();
-        Self { object: declarations[decisive].name(), provenance, also_in, mode, offence }
+        let is_from_managed_fields = declarations[decisive].is_from_managed_fields();
+        Self {
+            object: declarations[decisive].name(),
+            provenance,
+            also_in,
+            is_from_managed_fields,
+            mode,
+            offence,
+        }
     }
 }

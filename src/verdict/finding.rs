@@ -1,16 +1,15 @@
 //! A difference in the form that may be shown. Every value that reaches a message, a log or a
-//! report passes through here, and this is the one place that hides Secrets.
+//! report passes through here, where Secrets and credentials are hidden.
 
 use serde::Serialize;
 
-use crate::compare::{Change, Difference, LOST, Unknowable};
-use crate::declared::Declaration;
-use crate::json::{Json, Naming, Path, Step};
+use super::classify::Classifier;
+use crate::compare::{Change, Difference, Unknowable};
+use crate::json::{Json, Naming, Path, Side, Step, UNKNOWN};
+use crate::kubernetes::{HIDDEN, Sensitivity};
 use crate::text::{Place, short_line};
 
 const MAX_VALUE: usize = 160;
-pub const UNKNOWN: &str = "(unknown)";
-const HIDDEN: &str = "(hidden)";
 
 #[derive(Debug, Clone, Serialize)]
 pub struct Finding {
@@ -24,19 +23,21 @@ pub struct Finding {
 }
 
 impl Finding {
-    /// `git` is the declaration's tree.
-    pub fn new(
+    pub(super) fn new(
         path: &Path<'_>,
         difference: &Difference<'_>,
-        declaration: &Declaration<'_>,
-        git: &Json<'_>,
+        classifier: &Classifier<'_, '_>,
+        is_unknown: bool,
     ) -> Self {
-        let is_public = !declaration.object.is_secret() || path.is_public_in_secret();
-        let show = |value: &Json<'_>| match Unknowable::of(value) {
-            Some(_) => UNKNOWN.to_owned(),
-            None if value.text() == Some(LOST) => UNKNOWN.to_owned(),
-            None if is_public => excerpt(value),
-            None => HIDDEN.to_owned(),
+        let (declaration, git) = (classifier.baseline.declaration(), &classifier.baseline.desired);
+        let root = Sensitivity::of_object(declaration.object.is_secret());
+        // The name that marks a credential may be on one side only.
+        let sensitivity =
+            root.at(git, path, Side::Git).max(root.at(&classifier.evidence.live.tree, path, Side::Live));
+        let show = |value: &Json<'_>| match value {
+            _ if *value == Json::Unknown || Unknowable::of(value).is_some() => UNKNOWN.to_owned(),
+            _ if sensitivity.hides(value) || sensitivity == Sensitivity::SecretValue => HIDDEN.to_owned(),
+            _ => excerpt(sensitivity.redact(value)),
         };
         let (declared, live) = match (difference.change, path.0.last()) {
             (Change::Moved, Some(Step::Item(item))) => {
@@ -45,15 +46,20 @@ impl Finding {
             }
             _ => (difference.declared.map(show), difference.live.map(show)),
         };
-        let place = declaration.place_of(git, path);
-        Self { path: path.text(Naming::Index), change: difference.change, git: declared, live, place }
+        Self {
+            path: path.text(Naming::Index),
+            change: difference.change,
+            git: if is_unknown { Some(UNKNOWN.into()) } else { declared },
+            live,
+            place: declaration.place_of(git, path),
+        }
     }
 }
 
 /// The start of `value` as JSON. The rest, which may be megabytes, is never spelled out.
-fn excerpt(value: &Json<'_>) -> String {
+fn excerpt(value: impl Serialize) -> String {
     let mut start = std::io::Cursor::new([0; MAX_VALUE + 4]);
-    let _ = serde_json::to_writer(&mut start, value);
+    let _ = serde_json::to_writer(&mut start, &value);
     let text = String::from_utf8_lossy(&start.get_ref()[..start.position() as usize]);
     short_line(&text, MAX_VALUE)
 }

@@ -1,56 +1,80 @@
 //! Says which differences are drift. Pure, like `compare` and `ignore` below it.
 //!
-//! There are two kinds of judging, on one comparison: `request` has the old object and knows who
-//! is asking, and `scan` has only the live object and its records of who wrote what.
+//! ```text
+//!   request ─> Subject ─> resolve ─> Baseline ─> compare ─> classify ─> Verdict ─> remember
+//!   scan ──────────────────┘                                   └──────> Scanned
+//! ```
+//!
+//! Start with `request`. A request and a scan differ only in who a difference is attributed to: the
+//! requester, or the field's managers.
 
-mod applied;
 pub mod break_glass;
+mod classify;
 mod deletion;
 mod drift;
-mod evidence;
 mod finding;
 mod mode;
 pub mod pause;
 mod request;
 mod requester;
-pub mod review;
-mod scale;
+mod rollback;
 pub mod scan;
-mod tampering;
+mod subject;
 mod write;
 
 use std::time::Duration;
 
-use jiff::Timestamp;
-
-use crate::declared::{Owners, Snapshot, Source};
+use crate::declared::Source;
+use crate::declared::baseline::World;
+use crate::ignore::JqSteps;
 use crate::json::Object;
-pub use deletion::is_wholly_ignored;
+pub use deletion::{is_wholly_ignored, may_cascade};
 pub use drift::{Drift, Fields, Offence, Verdict};
 pub use finding::Finding;
 pub use mode::Softened;
-pub use request::{judge, needs_trees};
+pub use request::{Judge, Triage, needs_trees, triage};
 pub use requester::Requester;
+pub use subject::Subject;
 
 /// All that a verdict depends on, besides the request.
 pub struct Context<'a> {
-    pub snapshot: &'a Snapshot,
-    pub owners: &'a Owners,
-    pub now: Timestamp,
-    /// The object that a `Scale` stands for, if it has been read.
-    pub parent: Option<&'a Object<'a>>,
+    pub world: World<'a>,
+    /// What has been read from the cluster for this request.
+    pub fetched: &'a [(&'a ObjectPath, Fetched<'a>)],
+    /// Whether one more object may be asked for. If not, it counts as unreadable.
+    pub may_fetch: bool,
     /// The time since a source synced, if that is past its `maxStaleness`.
     pub staleness: &'a dyn Fn(&Source) -> Option<Duration>,
-    /// Give up on whatever would hold up the other reviews on this thread.
-    pub only_light_work: bool,
+    pub jq_steps: JqSteps,
+    /// Whether the answer can change the object, as a mutating webhook's can.
+    pub can_patch: bool,
+}
+
+/// Where an object is served: its group, version, namespace, resource and name.
+pub type ObjectPath = [String; 5];
+
+pub enum Fetched<'a> {
+    Found(Object<'a>),
+    NotFound,
+    Unreadable,
 }
 
 #[derive(Debug, thiserror::Error)]
 pub enum NoVerdict {
     #[error(transparent)]
     Malformed(#[from] serde_json::Error),
-    #[error("the request takes more than light work")]
-    TooHeavy,
+    #[error("the verdict depends on an object that has not been read")]
+    NeedsObject(Box<ObjectPath>),
+}
+
+impl<'a> Context<'a> {
+    fn fetch(&self, path: [&str; 5]) -> Result<&'a Fetched<'a>, NoVerdict> {
+        match self.fetched.iter().find(|(known, _)| **known == path) {
+            Some((_, fetched)) => Ok(fetched),
+            None if self.may_fetch => Err(NoVerdict::NeedsObject(Box::new(path.map(String::from)))),
+            None => Ok(&Fetched::Unreadable),
+        }
+    }
 }
 
 #[cfg(test)]

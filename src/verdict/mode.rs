@@ -4,15 +4,15 @@ use std::time::Duration;
 
 use super::Context;
 use super::requester::Requester;
-use super::review::{Request, User};
 use crate::config::{Choice, Config, Mode, ModeOverride, Requesters, fits};
 use crate::declared::{Basis, Declaration};
 use crate::kubernetes::identities::SERVICE_ACCOUNT_PREFIX;
+use crate::kubernetes::review::{Request, User};
 
 #[derive(Debug, Clone, PartialEq)]
 pub struct ModeChoice {
     pub mode: Mode,
-    /// Why this is `annotate` where the config says `reject`.
+    /// Why this is at most `annotate`, whatever the config says.
     pub softened: Option<Softened>,
     /// The entry of `modeOverrides` that decided, if one did.
     pub entry: Option<String>,
@@ -24,11 +24,28 @@ pub enum Softened {
     Stale(Duration),
     /// The requester may be a tenant's applier, but the owners that would tell cannot be read.
     OwnersUnread,
+    /// The write changes only fields whose declared value is not known.
+    Unknown,
 }
 
 impl ModeChoice {
-    pub fn of(context: &Context<'_>, request: &Request<'_>, declaration: &Declaration<'_>) -> Self {
-        let config = &context.snapshot.config;
+    /// Of several declarations the softest decides, so that nothing is rejected by luck of order.
+    pub fn softest(
+        context: &Context<'_>,
+        request: &Request<'_>,
+        declarations: &[Declaration<'_>],
+    ) -> Option<(usize, Self)> {
+        let choices = declarations.iter().map(|declaration| Self::of(context, request, declaration));
+        choices.enumerate().min_by_key(|(_, choice)| choice.mode)
+    }
+
+    pub fn soften(&mut self, why: Softened) {
+        self.mode = self.mode.min(Mode::Annotate);
+        self.softened = Some(why);
+    }
+
+    fn of(context: &Context<'_>, request: &Request<'_>, declaration: &Declaration<'_>) -> Self {
+        let config = &context.world.snapshot.config;
         // The request shows the namespace and the scope where git does not.
         let is_certain = declaration.resource.is_some() && declaration.namespace() != Some("");
         let requested = Some(&*request.namespace).filter(|namespace| !namespace.is_empty());
@@ -53,6 +70,13 @@ impl ModeChoice {
             entry: entry.map(ModeOverride::cite),
         }
     }
+}
+
+/// Whether the object is in `audit` mode whoever writes it.
+pub fn is_always_audit(config: &Config, declaration: &Declaration<'_>) -> bool {
+    let mut entries = entries_for(config, declaration, declaration.namespace());
+    let decisive = entries.find(|entry| entry.mode != Mode::Audit || entry.is_for_everyone());
+    decisive.map_or_else(|| own_mode(config, declaration), |entry| entry.mode) == Mode::Audit
 }
 
 fn own_mode(config: &Config, declaration: &Declaration<'_>) -> Mode {

@@ -5,10 +5,9 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use super::requester::Requester;
-use super::review::{Operation, Request};
-use super::{Drift, Offence};
+use super::{Drift, Judge, Offence};
 use crate::config::{Config, PauseTarget, Switch};
-use crate::json::{Json, Object, Path, Step, rest_below};
+use crate::json::{Json, Object, Path, rest_below};
 use crate::kubernetes::{ManagedFields, ObjectName, ObjectRef, is_builtin_group};
 
 /// An annotation that holds a [`Pause`], and a label by which to find it.
@@ -38,17 +37,12 @@ pub fn switches<'c>(config: &'c Config, group: &str, kind: &str) -> impl Iterato
 }
 
 impl Switched {
-    pub fn by(request: &Request<'_>, config: &Config) -> serde_json::Result<Option<Self>> {
-        let (Operation::Update, "", Some(old), Some(new)) =
-            (request.operation, &*request.sub_resource, &request.old_object, &request.object)
-        else {
-            return Ok(None);
-        };
-        if Requester::of(&request.user_info, config) == Requester::Trusted {
-            return Ok(None);
-        }
-        let (old, new, mut switched) = (&old.get()?.tree, &new.get()?.tree, None);
-        for switch in switches(config, &request.kind.group, &request.kind.name) {
+    pub fn by(judge: &Judge<'_, '_>) -> Option<Self> {
+        let (subject, config) = (judge.subject, &judge.context.world.snapshot.config);
+        (judge.request.sub_resource.is_empty() && judge.requester != Requester::Trusted).then_some(())?;
+        let (old, new) = (&subject.old.as_ref()?.tree, &subject.new.as_ref()?.tree);
+        let mut switched = None;
+        for switch in switches(config, subject.id.group, subject.id.kind) {
             let pauses = switch.is_set_in(new);
             if pauses != switch.is_set_in(old) {
                 let switched = switched.get_or_insert(Self { pauses, paths: Vec::new() });
@@ -59,7 +53,7 @@ impl Switched {
                 }
             }
         }
-        Ok(switched)
+        switched
     }
 
     /// Whether the write drifts in nothing but these switches.
@@ -127,7 +121,7 @@ impl Pause {
         let mut known = switches(config, id.group, id.kind).filter(|switch| switch.value.is_some());
         let switch = known.find(|switch| switch.at == self.at && switch.is_set_in(&target.tree))?;
         let fields = ManagedFields::of(target);
-        let managers = fields.managers(&Path(switch.keys().into_iter().map(Step::Key).collect()));
+        let managers = fields.managers(&Path::of_keys(&switch.keys()));
         (managers.is_empty() || managers.iter().any(|manager| manager.name == OUR_MANAGER)).then_some(switch)
     }
 

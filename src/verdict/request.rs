@@ -1,141 +1,169 @@
-//! The verdict on one admission request.
+//! The verdict on one admission request: `triage` it, resolve its [`Subject`] to a [`Judge`], ask for the
+//! `verdict`, and `remember` the baseline if the write is admitted.
 
-use super::mode::ModeChoice;
-use super::requester::Requester;
-use super::review::{LazyObject, Operation, Request};
-use super::write::{Judged, Write};
-use super::{Context, Drift, NoVerdict, Offence, Verdict, scale};
-use crate::declared::annotation::{self, Annotation};
-use crate::declared::{Declaration, Snapshot};
-use crate::ignore::Jq;
-use crate::json::Object;
-use crate::kubernetes::{ObjectRef, status_carries_annotations};
+use serde_json::Value;
 
-/// Comparing with a declaration of more values than this is not light work.
-const LIGHT_VALUES: usize = 8_000;
+use super::mode::{self, ModeChoice, Softened};
+use super::subject::id_of;
+use super::write::Write;
+use super::{Context, Drift, NoVerdict, Offence, Requester, Subject, Verdict, deletion};
+use crate::declared::Snapshot;
+use crate::declared::annotation::Annotation;
+use crate::declared::baseline::{AdmittedWrite, Baseline, Resolution, resolve};
+use crate::kubernetes::review::{LazyObject, Operation, Request};
+use crate::kubernetes::status_carries_annotations;
 
-#[derive(Clone, Copy)]
-pub struct Judge<'r, 'a> {
-    pub context: &'r Context<'r>,
-    pub request: &'r Request<'a>,
+/// What can be told about a request without reading its objects.
+#[derive(Debug, PartialEq)]
+pub enum Triage {
+    Undeclared,
+    /// A trusted write that cannot lose anything of a baseline, such as the applier's own.
+    Allowed,
+    NeedsJudging,
+}
+
+pub struct Judge<'a, 'r> {
+    pub context: &'a Context<'a>,
+    pub request: &'a Request<'r>,
+    pub subject: &'a Subject<'a>,
     pub requester: Requester,
+    /// Empty if the object is not guarded. For the applier's own write, what that write declares.
+    pub baselines: Vec<Baseline<'a>>,
 }
 
 /// Whether judging will surely read the request's objects, going by what comes before them.
 pub fn needs_trees(snapshot: &Snapshot, request: &Request<'_>) -> bool {
-    let Request { kind, namespace, name, .. } = request;
-    let id = ObjectRef { group: &kind.group, version: &kind.version, kind: &kind.name, namespace, name };
-    let may_be_applied = !snapshot.config.appliers.is_empty() && request.operation != Operation::Create;
     request.sub_resource.is_empty()
-        && (may_be_applied || snapshot.lists(id))
+        && (may_be_applied(snapshot, request) || snapshot.lists(id_of(snapshot, request, &request.name)))
         && Requester::of(&request.user_info, &snapshot.config) != Requester::Trusted
 }
 
-/// `None` if the request touches nothing that git declares.
-pub fn judge(context: &Context<'_>, request: &Request<'_>) -> Result<Option<Verdict>, NoVerdict> {
-    let snapshot = context.snapshot;
-    let kind = match request.sub_resource.as_ref() {
-        "" => snapshot.kind(&request.kind.group, &request.kind.name),
-        "scale" => snapshot.kind_of_resource(&request.resource.group, &request.resource.name),
-        "status" if status_carries_annotations(&request.kind.group, &request.kind.name) => {
-            snapshot.kind(&request.kind.group, &request.kind.name)
-        }
-        _ => return Ok(None),
-    };
-    let listed = match kind {
-        Some(kind) => snapshot.declarations(kind, kind.find(&request.namespace, request.object_name()?)),
-        None => Vec::new(),
-    };
-    let judge = || Judge { context, request, requester: Requester::of(&request.user_info, &snapshot.config) };
-    match (request.operation, &request.object) {
-        // A listed source wins over the record.
-        _ if listed.is_empty() && !snapshot.config.appliers.is_empty() => judge().by_record(),
-        (Operation::Delete, _) => judge().deletion(listed),
-        (Operation::Create | Operation::Update, Some(new)) if !listed.is_empty() => {
-            judge().write(&listed, new).map(Some)
-        }
-        _ => Ok(None),
-    }
+/// What is being created has not been applied yet.
+fn may_be_applied(snapshot: &Snapshot, request: &Request<'_>) -> bool {
+    !snapshot.config.appliers.is_empty() && request.operation != Operation::Create
 }
 
-impl<'a> Judge<'_, 'a> {
-    /// Of several declarations the softest decides, so that nothing is rejected by luck of order.
-    pub fn softest(&self, declarations: &[Declaration<'_>]) -> Option<(usize, ModeChoice)> {
-        let modes =
-            declarations.iter().map(|declaration| ModeChoice::of(self.context, self.request, declaration));
-        modes.enumerate().min_by_key(|(_, choice)| choice.mode)
+pub fn triage(snapshot: &Snapshot, request: &Request<'_>) -> serde_json::Result<Triage> {
+    let (is_scale, config) = (request.sub_resource == "scale", &snapshot.config);
+    let is_status = request.sub_resource == "status"
+        && status_carries_annotations(&request.kind.group, &request.kind.name);
+    if request.operation == Operation::Connect || !(request.sub_resource.is_empty() || is_scale || is_status)
+    {
+        return Ok(Triage::Undeclared);
+    }
+    let is_listed = snapshot.lists(id_of(snapshot, request, request.object_name()?));
+    if !(is_listed || may_be_applied(snapshot, request) || deletion::may_cascade(request)) {
+        return Ok(Triage::Undeclared);
+    }
+    let has_ours =
+        || [&request.object, &request.old_object].into_iter().flatten().any(LazyObject::may_have_ours);
+    if Requester::of(&request.user_info, config) != Requester::Trusted
+        || deletion::may_cascade(request)
+        || has_ours()
+    {
+        return Ok(Triage::NeedsJudging);
+    }
+    let mut managers = config.appliers.iter().flat_map(|applier| &applier.managers);
+    let is_appliers = managers.clone().any(|manager| request.field_manager.as_ref() == Some(manager));
+    let is_applied =
+        managers.any(|manager| request.old_object.as_ref().is_some_and(|old| old.may_have_manager(manager)));
+    Ok(match request.operation {
+        _ if is_listed => Triage::Allowed,
+        _ if !is_applied && !is_scale => Triage::Undeclared,
+        Operation::Update if !is_appliers => Triage::NeedsJudging,
+        _ => Triage::Allowed,
+    })
+}
+
+impl<'a, 'r> Judge<'a, 'r> {
+    pub fn new(context: &'a Context<'a>, request: &'a Request<'r>, subject: &'a Subject<'a>) -> Self {
+        let mut baselines = match resolve(context.world, subject.id, subject.observed()) {
+            Resolution::Guarded(baselines) => baselines,
+            Resolution::Unguarded(..) | Resolution::Undeclared => Vec::new(),
+        };
+        // An owner's service account is trusted with that owner's objects.
+        let user = &request.user_info;
+        let is_owners = baselines
+            .iter()
+            .filter_map(Baseline::applied_by)
+            .any(|applied| applied.applies_as(&user.username));
+        let requester =
+            if is_owners { Requester::Trusted } else { Requester::of(user, &context.world.snapshot.config) };
+        if let (Requester::Trusted, "", [baseline], Some(new)) =
+            (requester, &*request.sub_resource, &baselines[..], &subject.new)
+            && let Some(applied) = baseline.after_apply(new, subject.field_manager.as_deref())
+        {
+            baselines = vec![applied];
+        }
+        Self { context, request, subject, requester, baselines }
     }
 
-    fn write(&self, declarations: &[Declaration<'_>], new: &LazyObject<'a>) -> Result<Verdict, NoVerdict> {
-        let old = self.request.old_object.as_ref().filter(|_| self.request.operation == Operation::Update);
-        let recorded =
-            Annotation::read(old.map(|old| old.annotation(annotation::KEY)).transpose()?.flatten());
-        let Some((decisive, _)) = self
-            .softest(declarations)
-            .filter(|_| self.requester != Requester::Trusted || !recorded.is_empty())
-        else {
-            return Ok(Verdict::default());
-        };
-        let write = self.write_of(new.get()?, old.map(LazyObject::get).transpose()?, &recorded);
-        let mut judged = self.against(&declarations[decisive], &write)?;
+    /// `None` if the request touches nothing that is guarded.
+    pub fn verdict(&self) -> Result<Option<Verdict>, NoVerdict> {
+        let verdict = if self.subject.new.is_some() { self.write() } else { deletion::judge(self)? };
+        Ok(verdict.map(|verdict| Verdict { untrusted_applier: self.untrusted_applier(), ..verdict }))
+    }
+
+    fn write(&self) -> Option<Verdict> {
+        let new = self.subject.new.as_ref()?;
+        let old_annotation = self.subject.old.as_ref().map(|old| Annotation::of(old)).unwrap_or_default();
+        let write = Write { judge: self, new, old_annotation: &old_annotation };
+        let declarations: Vec<_> = self.baselines.iter().map(Baseline::declaration).collect();
+        let (decisive, mut choice) = ModeChoice::softest(self.context, self.request, &declarations)?;
+        let mut judged = write.against(&self.baselines[decisive]);
         // A write that suits any one declaration is not drift.
-        for (_, other) in declarations.iter().enumerate().filter(|(position, _)| *position != decisive) {
-            let alternative = self.against(other, &write)?;
+        for (_, other) in self.baselines.iter().enumerate().filter(|(position, _)| *position != decisive) {
+            let alternative = write.against(other);
             if alternative.fields.total == 0 && (judged.fields.total > 0 || alternative.carried.is_empty()) {
                 judged = alternative;
             }
         }
-        Ok(self.conclude(declarations, decisive, judged))
-    }
-
-    pub fn write_of<'w>(
-        &'w self,
-        new: &'w Object<'w>,
-        old: Option<&'w Object<'w>>,
-        recorded: &'w Annotation,
-    ) -> Write<'w, 'static> {
-        let field_manager = self.request.field_manager.as_deref();
-        Write {
-            context: self.context,
-            new,
-            old,
-            requester: self.requester,
-            field_manager,
-            recorded,
-            applied: None,
+        if judged.fields.total == judged.fields.unknown {
+            choice.soften(Softened::Unknown);
         }
+        let fields = Some(judged.fields).filter(|fields| fields.total > 0);
+        Some(Verdict {
+            drift: fields.map(|fields| Drift::new(&declarations, decisive, choice, Offence::Fields(fields))),
+            carried: judged.carried,
+            rule_uses: judged.rule_uses,
+            has_differences: judged.has_differences,
+            untrusted_applier: None,
+        })
     }
 
-    pub fn conclude(&self, declarations: &[Declaration<'_>], decisive: usize, judged: Judged) -> Verdict {
-        let Judged { fields, carried, rule_uses, .. } = judged;
-        let mode = || ModeChoice::of(self.context, self.request, &declarations[decisive]);
-        let drift =
-            (fields.total > 0).then(|| Drift::new(declarations, decisive, mode(), Offence::Fields(fields)));
-        Verdict { drift, carried, rule_uses, ..Verdict::default() }
-    }
-
-    pub fn against(&self, declaration: &Declaration<'_>, write: &Write<'_, '_>) -> Result<Judged, NoVerdict> {
-        let git = declaration.tree();
-        if self.context.only_light_work && declaration.source().is_some() && git.size() > LIGHT_VALUES {
-            return Err(NoVerdict::TooHeavy);
-        }
-        let judged = if self.request.sub_resource.is_empty() {
-            write.judge(declaration, &git)
-        } else if let ("status", Some(old)) = (&*self.request.sub_resource, write.old) {
-            // The server keeps the old spec, whatever is sent.
-            let (mut new, keys) =
-                (Object { tree: old.tree.clone(), ..*write.new }, ["metadata", "annotations"]);
-            new.tree.set(&keys, write.new.tree.at(&keys).cloned().unwrap_or_default());
-            Write { new: &new, ..*write }.judge(declaration, &git)
-        } else if let (Some(path), Some(old)) =
-            (scale::replicas_path(declaration.object, declaration.resource, &git), write.old)
-        {
-            let [new, old] = [write.new, old].map(|scale| scale::parent_with(scale, &git, &path));
-            Write { new: &new, old: Some(&old), ..*write }.judge(declaration, &git)
-        } else {
-            Judged::default()
+    /// The baseline annotation that the object must have after this write. It does not depend on whether
+    /// the write is drift, except that `audit` mode never begins to annotate an object.
+    pub fn remember(&self, verdict: &Verdict, is_audited: bool, byte_budget: usize) -> Option<String> {
+        let write = AdmittedWrite {
+            new: self.subject.new.as_ref()?,
+            has_differences: verdict.has_differences,
+            is_annotated: !is_audited && self.requester != Requester::Trusted,
         };
-        let ran_out = judged.rule_uses.iter().any(|it| it.failure == Some(Jq::OUT_OF_STEPS));
-        if ran_out && self.context.only_light_work { Err(NoVerdict::TooHeavy) } else { Ok(judged) }
+        self.baseline_to_save()?.remember(&write, byte_budget)
+    }
+
+    /// The same for a `Scale`, which has only its managedFields to save in.
+    pub fn remember_count(&self) -> Option<Value> {
+        let scale = self.request.object.as_ref()?.get().ok()?;
+        self.baseline_to_save()?.remember_count(scale, self.requester == Requester::Trusted)
+    }
+
+    fn baseline_to_save(&self) -> Option<&Baseline<'a>> {
+        let config = &self.context.world.snapshot.config;
+        self.baselines
+            .iter()
+            .find(|baseline| !mode::is_always_audit(config, &baseline.declaration()) || baseline.is_saved())
+    }
+
+    /// The applier that an untrusted requester seems to be. A delete names no field manager, but an applier's
+    /// account is mostly named after one.
+    fn untrusted_applier(&self) -> Option<String> {
+        let applier = self.baselines.first()?.applied_by()?.applier;
+        let is_alike = |manager: &String| {
+            self.request.field_manager.as_ref() == Some(manager)
+                || self.request.user_info.username.ends_with(manager)
+        };
+        (self.requester != Requester::Trusted && applier.managers.iter().any(is_alike))
+            .then(|| applier.name.clone())
     }
 }

@@ -1,9 +1,9 @@
 //! Who is asking. This goes by `userInfo` alone, which the client cannot choose.
 
-use super::review::User;
 use crate::compare::{Ambiguity, Difference};
 use crate::config::{Additions, Config};
 use crate::kubernetes::identities::{SERVICE_ACCOUNT_PREFIX, writes_for_people};
+use crate::kubernetes::review::User;
 use crate::text::Pattern;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]

@@ -96,6 +96,10 @@ rules:
       {{- end }}
     resources: ["*"]
     verbs: [get, list]
+  # Tells KEDA's scale to zero from a person's.
+  - apiGroups: [keda.sh]
+    resources: [scaledobjects]
+    verbs: [get, list]
   {{- with .Values.rbac.extraRules }}
   {{- toYaml . | nindent 2 }}
   {{- end }}

@@ -2,10 +2,10 @@
 
 use super::Session;
 use crate::config::{Applier, PauseTarget, Switch};
-use crate::declared::annotation::Annotation;
-use crate::declared::{Record, Unguarded};
+use crate::declared::Unguarded;
+use crate::declared::baseline::Baseline;
 use crate::json::{Json, Object};
-use crate::kubernetes::{ManagedFields, ObjectName, ObjectRef};
+use crate::kubernetes::{LiveObject, ManagedFields, ObjectName, ObjectRef};
 use crate::text::one_line;
 
 pub struct ManagingApplier {
@@ -29,10 +29,10 @@ impl ManagingApplier {
         };
         let owners = session.api.read_owners(&writers, &session.catalog).await;
         let (mut managing, owner) = {
-            let (fields, kept) = (ManagedFields::of(live), Annotation::of(live).kept);
-            let record = Record::of(ObjectRef::of(live), (live, &fields), kept.as_ref(), &writers, &owners)?;
-            let (applied, now) = (&record.applied, jiff::Timestamp::now());
-            let unguarded = record.unguarded(&record.tree(None, &[]), now, session.config.scan.grace.0);
+            let stored = LiveObject::new(live);
+            let baseline = Baseline::applied(ObjectRef::of(live), &stored, None, &writers, &owners)?;
+            let applied = baseline.applied_by()?;
+            let unguarded = baseline.unguarded(jiff::Timestamp::now(), session.config.scan.grace.0);
             let title = applied.provenance().applied.and_then(|it| it.owner);
             let managing = Self {
                 applier: applied.applier.clone(),

@@ -1,17 +1,9 @@
-//! What an applier declares. It has rendered git already, and left the result on each object.
-//!
-//! ```text
-//!   object ─ last-applied, or the fields that the applier owns ─┐
-//!          └ drift annotation: what edits took from those ──────┴─> Record ─> Declaration
-//!   Owners ─ repository, revision, inventory, rules, service account ─┘
-//! ```
+//! Who applied an object: the applier, and the owner (an Application, say) that gives the repository,
+//! the inventory, ignore rules and a service account. What was applied is in `baseline`.
 
-mod earlier;
 mod inventory;
 mod owner;
 mod owners;
-mod projection;
-mod record;
 
 use std::time::Duration;
 
@@ -23,11 +15,10 @@ use crate::ignore::RuleSet;
 use crate::json::{Json, Object};
 use crate::kubernetes::identities::SERVICE_ACCOUNT_PREFIX;
 use crate::kubernetes::{ObjectRef, Resource};
-pub use earlier::{Earlier, Kept};
+use crate::text::shell_word;
 pub use inventory::Listing;
 pub use owner::{Owner, OwnerSource};
 pub use owners::{Owners, WatchState};
-pub use record::{Record, entries_of};
 
 /// How long our watch may take to show an owner that has just been made.
 const WATCH_LAG: Duration = Duration::from_secs(2);
@@ -40,8 +31,8 @@ pub struct Applied<'a> {
     pub settings: Option<&'a Owner>,
     /// The keys of the labels and annotations by which the applier knows its objects.
     pub marks: Vec<&'a str>,
-    /// The record is a set of fields, from which each edit takes some.
-    pub erodes: bool,
+    /// There is no last-applied, so the baseline comes from the fields that the applier manages.
+    pub from_managed_fields: bool,
     /// The owner's name and namespace, as far as the marks give them.
     named: Option<(&'a str, Option<&'a str>)>,
     owners: &'a Owners,
@@ -92,14 +83,19 @@ impl<'a> Applied<'a> {
             owner,
             settings,
             marks: marks.map(String::as_str).collect(),
-            erodes: true,
+            from_managed_fields: true,
             named: None,
             owners,
         }
     }
 
     /// Marks can be stale, cut short or a chart's own labels, so an inventory that lists the object comes first.
-    fn of(applier: &'a Applier, id: ObjectRef<'_>, object: &'a Object<'_>, owners: &'a Owners) -> Self {
+    pub(super) fn of(
+        applier: &'a Applier,
+        id: ObjectRef<'_>,
+        object: &'a Object<'_>,
+        owners: &'a Owners,
+    ) -> Self {
         let named = applier.name_marks.iter().find_map(|key| object.mark(key)).map(|mark| {
             // Argo CD's tracking id is `name:...`, or `namespace_name:...` outside its own namespace.
             let owner = mark.split(':').next().unwrap_or_default();
@@ -162,7 +158,7 @@ impl<'a> Applied<'a> {
     }
 
     /// `applied` is when the applier last wrote the object. An inventory follows within `grace`.
-    fn orphaned(
+    pub(super) fn orphaned(
         &self,
         id: ObjectRef<'_>,
         applied: Option<Timestamp>,
@@ -209,7 +205,24 @@ impl<'a> Applied<'a> {
             source: source.unwrap_or_else(|| self.applier.name.clone()),
             revision: locations.iter().find_map(|location| location.revision.clone()).unwrap_or_default(),
             place: None,
-            applied: Some(AppliedFrom { applier: self.applier.name.clone(), owner, locations }),
+            applied: Some(AppliedFrom {
+                applier: self.applier.name.clone(),
+                owner,
+                locations,
+                restore: self.restore_command(),
+            }),
         }
+    }
+
+    fn restore_command(&self) -> Option<String> {
+        let [_, namespace, name] = self.owner_name()?;
+        let qualified = namespace.into_iter().chain(name).collect::<Vec<_>>().join("/");
+        let words = self.applier.restore.as_ref()?.split(' ').map(|word| match word {
+            "{name}" => name.map(shell_word),
+            "{namespace}" => namespace.map(shell_word),
+            "{namespace/name}" => Some(shell_word(&qualified)),
+            _ => Some(word.into()),
+        });
+        Some(words.collect::<Option<Vec<_>>>()?.join(" "))
     }
 }

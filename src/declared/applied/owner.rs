@@ -5,15 +5,15 @@ use std::sync::Arc;
 
 use jiff::Timestamp;
 
+use super::Owners;
 use super::inventory::{Inventory, Listing};
-use super::{Owners, Record};
 use crate::config::{Applier, OwnerKind};
 use crate::declared::Location;
-use crate::declared::annotation::Annotation;
+use crate::declared::baseline::Baseline;
 use crate::ignore::RuleSet;
 use crate::ignore::import::{import_list, import_settings};
 use crate::json::{Json, Object};
-use crate::kubernetes::{ManagedFields, ObjectRef};
+use crate::kubernetes::{LiveObject, ObjectRef};
 use crate::text::{shorten, without_credentials};
 
 const MAX_TEXT: usize = 256;
@@ -100,14 +100,11 @@ impl OwnerSource {
         let id =
             ObjectRef { group: &facts.group, version: object.api().1, kind: &facts.kind, namespace, name };
 
-        // Rules and the service account count as far as git declares them.
-        let (fields, annotation, none) =
-            (ManagedFields::of(&object), Annotation::of(&object), Owners::default());
-        let record = Record::of(id, (&object, &fields), annotation.kept.as_ref(), appliers, &none);
-        let applied = record
-            .as_ref()
-            .map(|record| record.tree(None, &record.earlier_in_force(annotation.kept.as_ref())));
-        let declared = applied.as_ref().unwrap_or(&live);
+        // Ignore rules or a service account that someone adds to an applied owner by hand have no effect.
+        let stored = LiveObject::new(&object);
+        let no_owners = Owners::default();
+        let baseline = Baseline::applied(id, &stored, None, appliers, &no_owners);
+        let declared = baseline.as_ref().map_or(&live, |baseline| &baseline.desired);
         let rules =
             if self.settings.is_some() { declared.get("data") } else { first(declared, &facts.rules) };
         let rules_fingerprint = rules.map_or(0, Json::fingerprint);
@@ -124,7 +121,7 @@ impl OwnerSource {
                 .remote_unless
                 .iter()
                 .any(|(path, local)| is_remote(&live, path, local.as_deref())),
-            reconciled: fields.last_write().max(before.and_then(|before| before.reconciled)),
+            reconciled: stored.fields().last_write().max(before.and_then(|before| before.reconciled)),
             settings: facts.settings.as_ref().map(|settings| {
                 let home = first(&live, [&settings.namespace]).and_then(Json::text).unwrap_or(namespace);
                 Owners::key("", "ConfigMap", &settings.config_map, home)

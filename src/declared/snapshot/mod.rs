@@ -1,9 +1,9 @@
 use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
 
-use super::{Basis, Declaration, Declared, Role, Source, Target};
+use super::{Autoscaling, Basis, Declaration, Declared, Role, Source, Target};
 use crate::config::Config;
-use crate::kubernetes::{Catalog, ObjectRef, Resource, guess_plural};
+use crate::kubernetes::{Catalog, ObjectRef, Resource, builtin_kinds, guess_plural};
 
 #[derive(Debug)]
 pub struct Snapshot {
@@ -131,8 +131,23 @@ impl Snapshot {
         listed().or_else(|| Some(self.catalog.as_ref()?.get(group, kind)?))
     }
 
-    pub fn kind_of_resource(&self, group: &str, plural: &str) -> Option<&Kind> {
-        self.kinds.iter().find(|kind| kind.group == group && kind.plural == plural)
+    /// With no cluster to ask: a built-in kind, or one that a rule names, or else the resource's own name.
+    pub fn kind_of_resource<'s>(&'s self, group: &str, plural: &'s str) -> &'s str {
+        let listed = self.kinds.iter().filter(|kind| kind.group == group && kind.plural == plural);
+        let served = self.catalog.iter().flat_map(|catalog| catalog.resources.values());
+        let served = served.filter(|resource| resource.group == group && resource.plural == plural);
+        let built_in = builtin_kinds().filter(|known| known.0 == group).map(|(_, kind, _)| -> &str { kind });
+        let ruled = self.config.rules.rules.iter().filter_map(|rule| rule.selector.kind.exact());
+        let guessed = built_in.chain(ruled).filter(|kind| guess_plural(kind) == plural);
+        let known =
+            listed.map(|kind| kind.name.as_str()).chain(served.map(|resource| resource.kind.as_str()));
+        known.chain(guessed).next().unwrap_or(plural)
+    }
+
+    /// What the sources declare of one object.
+    pub fn declarations_of(&self, id: ObjectRef<'_>) -> Vec<Declaration<'_>> {
+        let kind = self.kind(id.group, id.kind);
+        kind.map(|kind| self.declarations(kind, kind.find(id.namespace, id.name))).unwrap_or_default()
     }
 
     pub fn declaration<'s>(&'s self, kind: &'s Kind, entry: &'s Entry) -> Declaration<'s> {
@@ -179,7 +194,7 @@ impl Snapshot {
     }
 
     /// What declared autoscalers scale.
-    pub fn scale_targets(&self) -> impl Iterator<Item = &Target> {
+    pub fn scale_targets(&self) -> impl Iterator<Item = &(Target, Autoscaling)> {
         self.entries().filter_map(|(_, entry)| match entry.object.role.as_deref()? {
             Role::Autoscales(target) => Some(target),
             Role::Defines(_) => None,

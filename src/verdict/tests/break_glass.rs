@@ -1,8 +1,10 @@
 use jiff::Timestamp;
 
 use super::*;
+use crate::fixture::{context, snapshot};
+use crate::kubernetes::review::Request;
 use crate::verdict::break_glass::{BreakGlass, REASON, UNTIL, of_request};
-use crate::verdict::review::Request;
+use crate::verdict::{Judge, Subject};
 
 const NOW: &str = "2030-01-01T12:00:00Z";
 const SOON: &str = "2030-01-01T13:00:00Z";
@@ -14,13 +16,12 @@ fn outcome(group: &str, old: &Value, new: &Value) -> String {
     let mut review = review(PERSON, Some(&object(old)), Some(&object(new)));
     review["request"]["userInfo"]["groups"] = json!([group]);
     let body = review.to_string();
-    match of_request(
-        &Request::parse(&body, &|_| false).unwrap(),
-        &config(""),
-        NOW.parse::<Timestamp>().unwrap(),
-    )
-    .unwrap()
-    {
+    let snapshot = snapshot(&config(""), "").unwrap();
+    let mut context = context(&snapshot);
+    context.world.now = NOW.parse::<Timestamp>().unwrap();
+    let request = Request::parse(&body, &|_| false).unwrap();
+    let subject = Subject::of(&context, &request).unwrap();
+    match of_request(&Judge::new(&context, &request, &subject)) {
         BreakGlass::Closed => "closed".into(),
         BreakGlass::Open(grant) => format!("open: {}", grant.reason),
         BreakGlass::Opened(grant) => format!("opened: {}", grant.reason),

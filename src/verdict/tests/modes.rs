@@ -1,10 +1,10 @@
 use super::*;
 use crate::config::Mode;
 use crate::declared::Owners;
+use crate::fixture::judge;
 use crate::fixture::{context, load};
+use crate::kubernetes::review::Request;
 use crate::lint::lint;
-use crate::verdict::judge;
-use crate::verdict::review::Request;
 
 const OVERRIDES: &str = "mode: reject
 modeOverrides:

@@ -2,8 +2,9 @@
 
 use super::*;
 use crate::fixture::context;
-use crate::verdict::review::Request;
-use crate::verdict::{Offence, judge};
+use crate::fixture::judge;
+use crate::kubernetes::review::Request;
+use crate::verdict::Offence;
 
 const GIT: &str = "{priority: 1, hostname: a, nodeSelector: {a.b/c: x, d: y}, containers: [
     {name: app, image: 'web:1', args: [one, two], env: [{name: A, value: a}, {name: B, value: b}]},

@@ -23,6 +23,8 @@ pub struct Request<'a> {
     pub operation: Operation,
     pub user_info: User<'a>,
     pub object: Option<LazyObject<'a>>,
+    /// The size of `object` as JSON.
+    pub object_bytes: usize,
     pub old_object: Option<LazyObject<'a>>,
     pub dry_run: bool,
     pub field_manager: Option<String>,
@@ -65,13 +67,6 @@ impl<'a> Request<'a> {
             Some(object) if self.name.is_empty() => Ok(object.get()?.metadata("name").unwrap_or_default()),
             _ => Ok(&self.name),
         }
-    }
-
-    /// One of our own annotations, on the new object and on the old.
-    pub fn annotations(&self, key: &str) -> serde_json::Result<[Option<&str>; 2]> {
-        let read =
-            |object| Option::map_or(object, Ok(None), |object: &LazyObject<'a>| object.annotation(key));
-        Ok([read(self.object.as_ref())?, read(self.old_object.as_ref())?])
     }
 }
 

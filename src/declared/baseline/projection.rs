@@ -64,7 +64,10 @@ impl<'a> Projection<'_, 'a> {
                             Some(FieldSet { fields: member_set(set.fields, key)?, ..*set })
                         }));
                         (!inner.is_empty()).then_some(())?;
-                        Some((key.clone(), self.below(Step::Key(key), |it| it.owned(member, value, &inner))?))
+                        Some((
+                            key.clone(),
+                            self.below(Step::Key(key), |projection| projection.owned(member, value, &inner))?,
+                        ))
                     });
                 let mut owned = Vec::with_capacity(value.members().len());
                 owned.extend(members);
@@ -79,8 +82,8 @@ impl<'a> Projection<'_, 'a> {
                         Some(FieldSet { fields: sets.get(entry)?, is_apply: *is_apply })
                     }));
                     (!inner.is_empty()).then_some(())?;
-                    let mut owned = self.below(Step::Item(Item { entry, ..Item::ANY }), |it| {
-                        it.owned(entry, value, &inner)
+                    let mut owned = self.below(Step::Item(Item { entry, ..Item::ANY }), |projection| {
+                        projection.owned(entry, value, &inner)
                     })?;
                     // An entry is known by its keys, whoever owns them.
                     let is_key = |name: &str| {
@@ -136,12 +139,15 @@ impl<'a> Projection<'_, 'a> {
             Json::Map(members) => Json::Map(
                 (members.iter())
                     .filter_map(|(key, member)| {
-                        Some((key.clone(), self.below(Step::Key(key), |it| it.less_defaults(member, value))?))
+                        Some((
+                            key.clone(),
+                            self.below(Step::Key(key), |projection| projection.less_defaults(member, value))?,
+                        ))
                     })
                     .collect(),
             ),
-            Json::List(entries) => Json::List(self.below(Step::Item(Item::ANY), |it| {
-                entries.iter().map(|entry| it.less_defaults_inside(entry)).collect()
+            Json::List(entries) => Json::List(self.below(Step::Item(Item::ANY), |projection| {
+                entries.iter().map(|entry| projection.less_defaults_inside(entry)).collect()
             })),
             scalar => scalar.clone(),
         }

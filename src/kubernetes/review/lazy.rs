@@ -2,7 +2,10 @@
 
 use std::sync::OnceLock;
 
-use crate::json::{Object, Skimmed};
+use crate::json::{Json, Object, Skimmed};
+
+/// Without the slash, which JSON may escape.
+const OUR_DOMAIN: &str = "driftgate.dev";
 
 pub enum LazyObject<'a> {
     Read(Object<'a>),
@@ -32,11 +35,10 @@ impl<'a> LazyObject<'a> {
         }
     }
 
-    /// One of our own annotations. Builds no tree for the usual object, which has none.
-    pub fn annotation(&self, key: &str) -> serde_json::Result<Option<&str>> {
-        match self {
-            Self::Skimmed(text, _) if !text.may_contain("driftgate.dev") => Ok(None),
-            _ => Ok(self.get()?.annotation(key)),
-        }
+    /// `false` only if the object has no annotation or managedFields entry of ours.
+    pub fn may_have_ours(&self) -> bool {
+        let Self::Read(object) = self else { return self.may_have_manager(OUR_DOMAIN) };
+        let annotations = object.tree.at(&["metadata", "annotations"]).map_or(&[][..], Json::members);
+        annotations.iter().any(|(key, _)| key.starts_with(OUR_DOMAIN)) || self.may_have_manager(OUR_DOMAIN)
     }
 }

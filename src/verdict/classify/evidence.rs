@@ -1,37 +1,35 @@
-//! What an object's own records say about who sent which field. Each is read at most once, and
-//! only when a verdict hangs on it.
+//! What an object's managedFields and last-applied say about who sent which field.
 
 use std::cell::{Cell, OnceCell};
 use std::collections::HashMap;
 
 use crate::compare::{Change, Compare, Next};
+use crate::declared::baseline::Baseline;
 use crate::hash::hash;
 use crate::json::{Json, LAST_APPLIED, Object, Path, Step};
-use crate::kubernetes::identities::applies_manifests;
-use crate::kubernetes::{FieldsEntry, KindSchema, ManagedFields, Manager};
+use crate::kubernetes::identities::{applies_manifests, is_by_hand};
+use crate::kubernetes::{FieldsEntry, KindSchema, LiveObject, Manager};
 
 /// Steps of paths that may be looked up for one object: enough for tens of thousands of real fields.
-/// Past it no record excuses a field, so that a flood of them cannot hide one.
+/// Past it nothing excuses a field, so that a flood of them cannot hide one.
 const MAX_STEPS: usize = 1_500_000;
 
-pub struct Evidence<'a> {
-    object: &'a Object<'a>,
-    git: &'a Json<'a>,
-    schema: KindSchema<'a>,
-    managed_fields: OnceCell<ManagedFields<'a>>,
+pub struct Evidence<'s, 'a> {
+    pub live: &'s LiveObject<'a>,
+    pub schema: KindSchema<'s>,
+    git: &'s Json<'s>,
     /// The paths, as hashes, at which the last client-side apply differs from git, if there was one.
     last_applied: OnceCell<Option<HashMap<u64, Change>>>,
     is_new_apply: OnceCell<bool>,
     steps_left: Cell<usize>,
 }
 
-impl<'a> Evidence<'a> {
-    pub fn new(object: &'a Object<'a>, git: &'a Json<'a>, schema: KindSchema<'a>) -> Self {
+impl<'s, 'a> Evidence<'s, 'a> {
+    pub fn new(live: &'s LiveObject<'a>, baseline: &'s Baseline<'a>) -> Self {
         Self {
-            object,
-            git,
-            schema,
-            managed_fields: OnceCell::new(),
+            live,
+            schema: baseline.declaration().schema(live.api().1),
+            git: &baseline.desired,
             last_applied: OnceCell::new(),
             is_new_apply: OnceCell::new(),
             steps_left: Cell::new(MAX_STEPS),
@@ -48,12 +46,12 @@ impl<'a> Evidence<'a> {
     }
 
     pub fn managers(&self, path: &Path<'_>) -> Vec<Manager<'_>> {
-        let fields = self.fields();
+        let fields = self.live.fields();
         if self.spend(fields.0.len() * path.0.len()) { fields.managers(path) } else { Vec::new() }
     }
 
     pub fn manager_names(&self, path: &Path<'_>) -> Vec<&str> {
-        self.managers(path).iter().map(|owner| owner.name).collect()
+        self.managers(path).iter().map(|manager| manager.name).collect()
     }
 
     /// Whether an apply, of either kind, shows that the client sent this undeclared path.
@@ -62,12 +60,14 @@ impl<'a> Evidence<'a> {
     }
 
     /// Whether this apply left out a path that the `earlier` one sent, so that a default came back.
-    pub fn dropped_since(&self, earlier: &Evidence<'_>, path: &Path<'_>) -> bool {
+    pub fn dropped_since(&self, earlier: &Evidence<'_, '_>, path: &Path<'_>) -> bool {
         self.seems_dropped_since(earlier, path) && !self.is_exhausted()
     }
 
-    fn seems_dropped_since(&self, earlier: &Evidence<'_>, path: &Path<'_>) -> bool {
-        let is_new_apply = || self.applied_text().is_some_and(|text| Some(text) != earlier.applied_text());
+    fn seems_dropped_since(&self, earlier: &Evidence<'_, '_>, path: &Path<'_>) -> bool {
+        let is_new_apply = || {
+            self.live.last_applied_text().is_some_and(|text| Some(text) != earlier.live.last_applied_text())
+        };
         if *self.is_new_apply.get_or_init(is_new_apply)
             && earlier.last_applied_has(path)
             && !self.last_applied_has(path)
@@ -75,10 +75,10 @@ impl<'a> Evidence<'a> {
             return true;
         }
         match self.managers(path).as_slice() {
-            [] => earlier.is_owned_by_apply(path) && self.object.managed_fields.is_some(),
+            [] => earlier.is_owned_by_apply(path) && self.live.managed_fields.is_some(),
             // Inside a list that is applied as a whole, only a schema tells what was sent from a default.
-            [owner] => {
-                owner.applied && !owner.exactly && !path.ends_in_item() && !self.schema.knows_defaults()
+            [manager] => {
+                manager.applied && !manager.exactly && !path.ends_in_item() && !self.schema.knows_defaults()
             }
             _ => false,
         }
@@ -93,34 +93,32 @@ impl<'a> Evidence<'a> {
     /// Whether the last client-side apply differs from git at `path`, if nobody has written there since.
     pub fn last_apply_differs(&self, path: &Path<'_>) -> Option<bool> {
         let appliers = self.client_side_appliers();
-        self.manager_names(path).iter().any(|owner| appliers.contains(owner)).then_some(())?;
+        self.manager_names(path).iter().any(|manager| appliers.contains(manager)).then_some(())?;
         Some(self.last_applied_at(path)?.is_some())
     }
 
     /// Whether the value came from a manifest, and not from a controller.
-    pub fn is_appliers(&self, owner: &Manager<'_>) -> bool {
-        applies_manifests(owner.name) || self.client_side_appliers().contains(&owner.name)
+    pub fn is_appliers(&self, manager: &Manager<'_>) -> bool {
+        applies_manifests(manager.name) || self.client_side_appliers().contains(&manager.name)
+    }
+
+    /// Whether only controllers manage a field.
+    pub fn is_controllers(&self, managers: &[Manager<'_>]) -> bool {
+        !managers.is_empty()
+            && !managers.iter().any(|manager| self.is_appliers(manager) || is_by_hand(manager.name))
     }
 
     pub fn has_server_side_apply(&self) -> bool {
-        self.fields().0.iter().any(FieldsEntry::is_apply)
+        self.live.fields().0.iter().any(FieldsEntry::is_apply)
     }
 
     fn client_side_appliers(&self) -> Vec<&str> {
-        self.manager_names(&Path(["metadata", "annotations", LAST_APPLIED].map(Step::Key).into()))
-    }
-
-    fn fields(&self) -> &ManagedFields<'a> {
-        self.managed_fields.get_or_init(|| ManagedFields::of(self.object))
+        self.manager_names(&Path::of_keys(&["metadata", "annotations", LAST_APPLIED]))
     }
 
     fn is_owned_by_apply(&self, path: &Path<'_>) -> bool {
         // A list that is owned as a whole has the server's defaults inside it.
-        self.managers(path).iter().any(|owner| owner.applied && owner.exactly)
-    }
-
-    fn applied_text(&self) -> Option<String> {
-        self.object.last_applied?.read().ok()
+        self.managers(path).iter().any(|manager| manager.applied && manager.exactly)
     }
 
     fn last_applied_has(&self, path: &Path<'_>) -> bool {
@@ -130,8 +128,8 @@ impl<'a> Evidence<'a> {
     /// If there was a client-side apply, how it differs from git at or around `path`.
     fn last_applied_at(&self, path: &Path<'_>) -> Option<Option<Change>> {
         let changes = self.last_applied.get_or_init(|| {
-            let text = self.applied_text()?;
-            let applied = Object::parse(&text).ok()?;
+            let text = self.live.last_applied_text()?;
+            let applied = Object::parse(text).ok()?;
             let mut changes = HashMap::new();
             Compare::new(self.schema, self.git, &applied.tree).run(&mut |path, difference| {
                 // An entry that has only moved says nothing about what is in it.

@@ -72,9 +72,17 @@ impl<'a> Visitor<'a> for RequestReader<'_, 'a> {
     fn visit_map<A: MapAccess<'a>>(self, mut access: A) -> Result<Request<'a>, A::Error> {
         let (mut request, mut has_operation, mut needs_trees) = (Request::default(), false, None);
         let text = |access: &mut A| {
-            access.next_value().map(|text: Option<Text<'a>>| text.map(|it| it.0).unwrap_or_default())
+            access.next_value().map(|text: Option<Text<'a>>| text.map(|Text(text)| text).unwrap_or_default())
         };
+        let mut object_start = None;
+        request.object_bytes = self.body.len();
         while let Some(Text(key)) = access.next_key()? {
+            // Keys are slices of the body, so the key after `object` shows where that ends.
+            if let Some(start) =
+                std::mem::replace(&mut object_start, (key == "object").then(|| key.as_ptr().addr()))
+            {
+                request.object_bytes = key.as_ptr().addr().wrapping_sub(start).min(self.body.len());
+            }
             match key.as_ref() {
                 "uid" => request.uid = text(&mut access)?,
                 "kind" => request.kind = access.next_value()?,
@@ -87,7 +95,7 @@ impl<'a> Visitor<'a> for RequestReader<'_, 'a> {
                 "dryRun" => request.dry_run = access.next_value::<Option<bool>>()? == Some(true),
                 "options" => {
                     request.field_manager =
-                        access.next_value::<Option<Options>>()?.and_then(|it| it.field_manager)
+                        access.next_value::<Option<Options>>()?.and_then(|options| options.field_manager)
                 }
                 "object" | "oldObject" => {
                     let object = match needs_trees.get_or_insert_with(|| (self.needs_trees)(&request)) {

@@ -1,0 +1,125 @@
+//! Finds what must be saved to get from an object's applied state back to its baseline.
+//!
+//! Unlike `compare`, this is exact and knows nothing of Kubernetes: putting the values back gives the very same tree.
+
+use std::collections::HashMap;
+
+use super::KEY;
+use super::original_value::{Address, GitValue, OriginalValue};
+use super::stored_value::{self, Writer};
+use crate::declared::annotation;
+use crate::json::Json;
+use crate::kubernetes::Sensitivity;
+
+/// A list is followed entry by entry if one of these tells its entries apart. Any other is saved whole.
+pub const ENTRY_KEYS: [&str; 2] = ["name", "mountPath"];
+/// A list or map with more losses than this is saved whole.
+const MAX_LOSSES: usize = 256;
+
+#[derive(Clone, Copy)]
+enum Step<'j> {
+    Key(&'j str),
+    /// The key and its value, and the entry's index in the baseline if it is there.
+    Entry(&'static str, &'j str, Option<usize>),
+}
+
+/// A place where the applied state differs from the baseline.
+pub struct Loss<'j> {
+    at: Vec<Step<'j>>,
+    desired: Option<&'j Json<'j>>,
+}
+
+pub fn losses<'j>(desired: &'j Json<'j>, content: &'j Json<'j>) -> Vec<Loss<'j>> {
+    let mut found = Vec::new();
+    walk(Some(desired), Some(content), &mut Vec::new(), &mut found);
+    found
+}
+
+fn walk<'j>(
+    desired: Option<&'j Json<'j>>,
+    content: Option<&'j Json<'j>>,
+    at: &mut Vec<Step<'j>>,
+    found: &mut Vec<Loss<'j>>,
+) {
+    let start = found.len();
+    let limit = if at.is_empty() { start + 16 * MAX_LOSSES } else { start + MAX_LOSSES };
+    let mut below = |(step, desired, content)| {
+        at.push(step);
+        walk(desired, content, at, found);
+        at.pop();
+        found.len() <= limit
+    };
+    let is_done = match (desired, content) {
+        (Some(desired @ Json::Map(wanted)), Some(content @ Json::Map(present))) => {
+            let extra = present.iter().filter(|(key, _)| desired.get(key).is_none());
+            let keys = wanted.iter().chain(extra).map(|(key, _)| &**key);
+            // An applier can come to manage our own annotations, which must not be saved in themselves.
+            let keys = keys.filter(|key| ![KEY, annotation::KEY].contains(key));
+            keys.map(|key| (Step::Key(key), desired.get(key), content.get(key))).all(&mut below)
+        }
+        _ if desired == content => true,
+        (Some(Json::List(wanted)), Some(Json::List(present))) => ENTRY_KEYS
+            .iter()
+            .find_map(|key| pair(key, wanted, present))
+            .is_some_and(|pairs| pairs.into_iter().all(&mut below)),
+        _ => false,
+    };
+    if !is_done && !at.is_empty() {
+        found.truncate(start);
+        found.push(Loss { at: at.clone(), desired });
+    }
+}
+
+type Pair<'j> = (Step<'j>, Option<&'j Json<'j>>, Option<&'j Json<'j>>);
+
+/// The entries to remove, then those of the baseline in order. `None` unless `key` is unique and the order is kept.
+fn pair<'j>(key: &'static str, wanted: &'j [Json<'j>], present: &'j [Json<'j>]) -> Option<Vec<Pair<'j>>> {
+    let names = |entries: &'j [Json<'j>]| {
+        let names: Vec<_> = entries.iter().map(|entry| entry.text_at(&[key])).collect::<Option<_>>()?;
+        let positions: HashMap<_, _> = names.iter().copied().zip(0usize..).collect();
+        (positions.len() == names.len()).then_some((names, positions))
+    };
+    let (wanted_names, wanted_at) = names(wanted)?;
+    let (present_names, present_at) = names(present)?;
+    wanted_names.iter().filter_map(|name| present_at.get(name)).is_sorted().then_some(())?;
+    let extra = present_names.iter().zip(present).filter(|(name, _)| !wanted_at.contains_key(*name));
+    let extra = extra.map(|(name, entry)| (Step::Entry(key, name, None), None, Some(entry)));
+    let declared = wanted_names.iter().zip(wanted).enumerate().map(|(index, (name, entry))| {
+        (Step::Entry(key, name, Some(index)), Some(entry), present_at.get(name).map(|at| &present[*at]))
+    });
+    Some(extra.chain(declared).collect())
+}
+
+impl Loss<'_> {
+    /// `None` if the writer's budget runs out. `desired` and `live` are the whole trees.
+    pub fn save(
+        &self,
+        desired: &Json<'_>,
+        live: &Json<'_>,
+        sensitivity: Sensitivity,
+        writer: &mut Writer,
+    ) -> Option<OriginalValue> {
+        let (mut node, mut sensitivity, mut at, mut index) = (desired, sensitivity, Vec::new(), None);
+        for step in &self.at {
+            let address = match *step {
+                Step::Key(key) => {
+                    (sensitivity, index) = (sensitivity.of_member(node, key), None);
+                    Address::Key(key.into())
+                }
+                Step::Entry(key, name, position) => {
+                    index = position;
+                    Address::Entry(Json::Map(vec![(key.into(), Json::Text(name.to_owned().into()))]))
+                }
+            };
+            node = address.find(node).unwrap_or(&Json::Null);
+            at.push(address);
+        }
+        let mut saved = OriginalValue { at, git: GitValue::Absent, index };
+        if let Some(value) = self.desired {
+            let stored = writer.write(value, saved.find(live), sensitivity, index.is_some())?;
+            saved.git =
+                if stored_value::is_unknown(&stored) { GitValue::Unknown } else { GitValue::Value(stored) };
+        }
+        Some(saved)
+    }
+}

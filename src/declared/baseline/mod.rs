@@ -1,0 +1,209 @@
+//! An object's baseline: what its applier last applied. Only this module knows where that comes from.
+//!
+//! ```text
+//!   a listed source ───────────────────────────────────────────────┐
+//!   last-applied ────────────────────────┐                         ├─> resolve ─> Baseline
+//!   the applier's managedFields entries ─┴─ plus the saved values ─┘
+//! ```
+//!
+//! The API server gives a field to whoever last wrote it, so other writes take fields from the applier.
+//! The rule is that no write but the applier's changes the baseline: for each admitted write, `remember`
+//! saves what the object would otherwise lose, whatever the verdict was.
+
+mod applied_state;
+mod diff;
+mod hand_edits;
+mod last_applied;
+mod managed_fields;
+mod original_value;
+mod projection;
+mod remember;
+mod replicas;
+mod saved;
+mod stored_value;
+mod tampering;
+
+use std::cell::OnceCell;
+use std::time::Duration;
+
+use jiff::Timestamp;
+
+use super::{Applied, Declaration, Owners, Snapshot, Unguarded};
+use crate::config::Applier;
+use crate::json::{Json, Path};
+use crate::kubernetes::{LiveObject, ObjectRef, Resource, claims};
+use applied_state::AppliedState;
+use hand_edits::HandEdit;
+pub use remember::AdmittedWrite;
+pub use saved::KEY;
+use saved::SavedBaseline;
+
+/// All that a baseline depends on, besides the object.
+#[derive(Clone, Copy)]
+pub struct World<'a> {
+    pub snapshot: &'a Snapshot,
+    pub owners: &'a Owners,
+    pub now: Timestamp,
+}
+
+/// What we have of the stored object.
+#[derive(Clone, Copy)]
+pub enum Observed<'a> {
+    /// It is being created.
+    Nothing,
+    Object(&'a LiveObject<'a>),
+    /// Only its replica count and the managers of that, because the object could not be read.
+    Scale(&'a LiveObject<'a>),
+}
+
+pub enum Resolution<'a> {
+    /// Several sources can list one object, so there may be more than one baseline.
+    Guarded(Vec<Baseline<'a>>),
+    Unguarded(Box<Baseline<'a>>, Unguarded),
+    Undeclared,
+}
+
+pub struct Baseline<'a> {
+    /// The declared fields. One that is declared with a value that we could not save is [`Json::Unknown`].
+    pub desired: Json<'a>,
+    origin: Origin<'a>,
+    live: Option<&'a LiveObject<'a>>,
+    saved: Option<SavedBaseline>,
+    unreviewed: OnceCell<Vec<HandEdit>>,
+}
+
+enum Origin<'a> {
+    Listed(Declaration<'a>),
+    Applied(AppliedState<'a>),
+}
+
+/// Finds what declares an object. A listed source wins over what an applier left on the object.
+pub fn resolve<'a>(world: World<'a>, id: ObjectRef<'a>, observed: Observed<'a>) -> Resolution<'a> {
+    let World { snapshot, owners, now } = world;
+    let (appliers, resource) = (&snapshot.config.appliers, snapshot.resource(id.group, id.kind));
+    let live = match observed {
+        Observed::Nothing => None,
+        Observed::Object(live) | Observed::Scale(live) => Some(live),
+    };
+    let listed = snapshot.declarations_of(id);
+    if !listed.is_empty() {
+        return Resolution::Guarded(
+            listed.into_iter().map(|listed| Baseline::listed(listed, live)).collect(),
+        );
+    }
+    let baseline = match observed {
+        Observed::Nothing => None,
+        Observed::Object(live) => Baseline::applied(id, live, resource, appliers, owners),
+        Observed::Scale(scale) => replicas::baseline_of_scale(id, scale, resource, appliers, owners),
+    };
+    let Some(baseline) = baseline else { return Resolution::Undeclared };
+    match baseline
+        .unguarded(now, snapshot.config.scan.grace.0)
+        .filter(|_| matches!(observed, Observed::Object(_)))
+    {
+        Some(why) => Resolution::Unguarded(Box::new(baseline), why),
+        None => Resolution::Guarded(vec![baseline]),
+    }
+}
+
+impl<'a> Baseline<'a> {
+    fn listed(declaration: Declaration<'a>, live: Option<&'a LiveObject<'a>>) -> Self {
+        let saved = live.and_then(SavedBaseline::on).filter(|saved| saved.manager.is_empty());
+        let desired = declaration.tree().into_owned();
+        Self { desired, origin: Origin::Listed(declaration), live, saved, unreviewed: OnceCell::new() }
+    }
+
+    /// What one of `appliers` applied, whether or not a source lists the object, and whether or not it is guarded.
+    pub fn applied(
+        id: ObjectRef<'a>,
+        live: &'a LiveObject<'a>,
+        resource: Option<&'a Resource>,
+        appliers: &'a [Applier],
+        owners: &'a Owners,
+    ) -> Option<Self> {
+        let saved = SavedBaseline::on(live);
+        let state = AppliedState::find(id, live, resource, saved.as_ref(), appliers, owners)?;
+        let content = state.content();
+        let saved = saved.and_then(|saved| saved.in_force(&state, &content));
+        Some(Self::restored(state, content, saved))
+    }
+
+    /// `content` with the saved values put back.
+    fn restored(state: AppliedState<'a>, content: Json<'a>, saved: Option<SavedBaseline>) -> Self {
+        let live = state.live;
+        let mut baseline = Self {
+            desired: content,
+            origin: Origin::Applied(state),
+            live: Some(live),
+            saved: None,
+            unreviewed: OnceCell::new(),
+        };
+        if let Some(saved) = saved {
+            // A value that was saved as "the same as the live one" is lost if a hand edit has passed us by.
+            let is_reviewed = baseline.hand_edits(live, saved.reviewed_at).is_empty();
+            let live = if is_reviewed { &live.tree } else { &Json::Null };
+            saved.values.iter().for_each(|value| value.restore(&mut baseline.desired, live));
+            baseline.saved = Some(saved);
+        }
+        baseline
+    }
+
+    pub fn declaration(&self) -> Declaration<'_> {
+        match &self.origin {
+            Origin::Listed(declaration) => *declaration,
+            Origin::Applied(state) => state.applied.declaration(state.id, state.resource, &self.desired),
+        }
+    }
+
+    /// Why an applied object is not guarded, if it is not. An inventory follows an apply within `grace`.
+    pub fn unguarded(&self, now: Timestamp, grace: Duration) -> Option<Unguarded> {
+        self.applied_state()?.unguarded(&self.desired, now, grace)
+    }
+
+    /// Who applied the object. `None` for a listed source.
+    pub fn applied_by(&self) -> Option<&Applied<'a>> {
+        self.applied_state().map(|state| &state.applied)
+    }
+
+    fn applied_state(&self) -> Option<&AppliedState<'a>> {
+        match &self.origin {
+            Origin::Listed(_) => None,
+            Origin::Applied(state) => Some(state),
+        }
+    }
+
+    /// Such a baseline lacks whatever was taken from the applier by a write that we did not review.
+    pub fn is_from_managed_fields(&self) -> bool {
+        self.declaration().is_from_managed_fields()
+    }
+
+    /// Whether the server has folded the applier's fields into one entry with other managers'.
+    pub fn may_have_others_fields(&self) -> bool {
+        self.is_from_managed_fields() && self.applied_state().is_some_and(|state| state.is_folded)
+    }
+
+    /// Whether git may declare `path` although `desired` lacks it.
+    pub fn may_have_lost(&self, path: &Path<'_>) -> bool {
+        let mut values = self.saved.iter().flat_map(|saved| &saved.values);
+        self.is_from_managed_fields()
+            && self.unreviewed().iter().any(|edit| !edit.applied_since && claims(&edit.fields, path))
+            && !values.any(|value| value.is_absent() && value.covers(path))
+    }
+
+    /// Whether a hand edit that the drift annotation does not account for may have written `path`.
+    pub fn has_unreviewed_edit(&self, path: &Path<'_>) -> bool {
+        self.unreviewed().iter().any(|edit| claims(&edit.fields, path))
+    }
+
+    fn unreviewed(&self) -> &[HandEdit] {
+        self.unreviewed.get_or_init(|| {
+            let mut edits = self.saved.as_ref().map(|saved| saved.unreviewed.clone()).unwrap_or_default();
+            let reviewed_at = self.saved.as_ref().and_then(|saved| saved.reviewed_at);
+            hand_edits::merge(
+                &mut edits,
+                self.live.map(|live| self.hand_edits(live, reviewed_at)).unwrap_or_default(),
+            );
+            edits
+        })
+    }
+}

@@ -1,0 +1,119 @@
+//! Writes to the applied state itself. They change no compared field, and yet would free the object.
+
+use std::borrow::Cow;
+
+use super::{AppliedState, Baseline, KEY};
+use crate::compare::{Change, Compare, Difference, Next};
+use crate::json::{Json, LAST_APPLIED, Path};
+use crate::kubernetes::{EntrySets, FieldsEntry, LiveObject, member_set};
+
+static RECORD: Json<'static> = Json::Text(Cow::Borrowed("the applier's record"));
+static FORGERY: Json<'static> = Json::Text(Cow::Borrowed("another, under the applier's field manager"));
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Tampering {
+    /// This write takes fields from the applier without changing them.
+    TakesFields,
+    /// An earlier write took them all.
+    LeftNoFields,
+    ForgesLastApplied,
+}
+
+impl<'a> Baseline<'a> {
+    /// What the write of `new` does to the applied state. `can_save` is whether we can still patch that write.
+    pub fn tampering(&self, new: &'a LiveObject<'a>, can_save: bool) -> Option<Tampering> {
+        let before = self.applied_state()?;
+        if self.is_untouched_in(new) || before.entries().next().is_none() {
+            return self.earlier_tampering();
+        }
+        let after = before.on(new);
+        let is_saved = can_save || new.annotation(KEY).is_some();
+        if after.last_applied.is_some()
+            && after.last_applied != before.last_applied
+            && (!is_saved || self.is_contradicted_by(&after))
+        {
+            return Some(Tampering::ForgesLastApplied);
+        }
+        // kubectl and the server itself move fields to another manager, which is harmless once we have saved them.
+        let all: Vec<_> = new.fields().0.iter().map(FieldsEntry::fields).collect();
+        let drops = |entry: &FieldsEntry<'_>| disowns(entry.fields(), &all, &before.live.tree, &new.tree);
+        let is_unchanged = before.entries().map(FieldsEntry::text).eq(after.entries().map(FieldsEntry::text));
+        ((after.entries().next().is_none() && !is_saved) || (!is_unchanged && before.entries().any(drops)))
+            .then_some(Tampering::TakesFields)
+    }
+
+    /// What the stored object shows of tampering that was let in.
+    pub fn earlier_tampering(&self) -> Option<Tampering> {
+        self.applied_state()?.entries().next().is_none().then_some(Tampering::LeftNoFields)
+    }
+
+    /// Whether `new` has the applier's entries and last-applied as they were, to the byte.
+    pub(super) fn is_untouched_in(&self, new: &LiveObject<'_>) -> bool {
+        let Some(state) = self.applied_state() else { return true };
+        let texts = state.live.managed_fields.zip(new.managed_fields).zip(state.entries().last());
+        texts.is_some_and(|((old, new), last)| old.agrees_through(new, last.text()))
+            && (state.last_applied.is_none() || state.last_applied == new.last_applied_text())
+    }
+
+    /// A server-side apply by kubectl replaces last-applied too. Git's own manifest lacks only the applier's marks.
+    fn is_contradicted_by(&self, after: &AppliedState<'_>) -> bool {
+        let (content, mut contradicts) = (after.content(), false);
+        let schema = self.declaration().schema(after.id.version);
+        Compare::new(schema, &self.desired, &content).run(&mut |path, difference| {
+            let is_mark = path.keys().next_back().is_some_and(|key| after.applied.marks.contains(&key));
+            contradicts = difference.contradicts_git && !is_mark && !path.is(&["metadata", "namespace"]);
+            if contradicts { Next::Stop } else { Next::Continue }
+        });
+        contradicts
+    }
+}
+
+impl Tampering {
+    pub fn path(self) -> Path<'static> {
+        let keys: &[_] = match self {
+            Self::ForgesLastApplied => &["metadata", "annotations", LAST_APPLIED],
+            _ => &["metadata", "managedFields"],
+        };
+        Path::of_keys(keys)
+    }
+
+    pub fn difference(self) -> Difference<'static> {
+        let (change, live) = if self == Self::ForgesLastApplied {
+            (Change::Changed, Some(&FORGERY))
+        } else {
+            (Change::Removed, None)
+        };
+        Difference { written: self != Self::LeftNoFields, ..Difference::new(change, Some(&RECORD), live) }
+    }
+}
+
+/// Whether a field of the set `owned` keeps its value and yet is in none of the sets `now`. Only an edit of
+/// managedFields does that.
+fn disowns(owned: &Json<'_>, now: &[&Json<'_>], old: &Json<'_>, new: &Json<'_>) -> bool {
+    match (old, new) {
+        _ if owned.members().is_empty() => now.is_empty() && old == new && !old.is_zero(),
+        _ if now.contains(&owned) => false,
+        // A schema may have come to call it atomic.
+        _ if now.iter().any(|set| set.members().is_empty()) => false,
+        (Json::Map(members), _) => members.iter().any(|(key, old)| {
+            let now: Vec<_> = now.iter().filter_map(|set| member_set(set, key)).collect();
+            member_set(owned, key)
+                .zip(new.get(key))
+                .is_some_and(|(owned, new)| disowns(owned, &now, old, new))
+        }),
+        (Json::List(old), Json::List(new)) => {
+            let (owned, now) =
+                (EntrySets::of(owned), now.iter().map(|set| EntrySets::of(set)).collect::<Vec<_>>());
+            // Entries that have changed places are passed over.
+            old.iter().zip(new).any(|(old, new)| {
+                let same_entry = owned
+                    .get(old)
+                    .filter(|set| owned.get(new).is_some_and(|other| std::ptr::eq(*set, other)));
+                same_entry.is_some_and(|owned| {
+                    disowns(owned, &now.iter().filter_map(|sets| sets.get(new)).collect::<Vec<_>>(), old, new)
+                })
+            })
+        }
+        _ => false,
+    }
+}

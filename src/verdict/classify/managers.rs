@@ -1,0 +1,198 @@
+//! Whether a difference that a scan finds is drift, going by the drift annotation and the field's managers.
+
+use std::mem::discriminant;
+
+use std::sync::Arc;
+
+use super::{Class, Classifier};
+use crate::compare::{Ambiguity, Change, Difference};
+use crate::config::Additions;
+use crate::declared::Autoscaling;
+use crate::declared::annotation::PathIndex;
+use crate::ignore::Rule;
+use crate::json::{Json, Path};
+use crate::kubernetes::Manager;
+use crate::kubernetes::identities::{
+    edits_in_place, is_argo_cd, is_autoscaler, is_by_hand, is_interactive, writes_for_people,
+};
+
+const LEFT_OPEN: &str = "left open in git for the cluster to fill in";
+
+pub struct Managers<'s> {
+    pub annotation: &'s PathIndex<'s>,
+    pub replicas_path: Option<Vec<&'s str>>,
+    pub autoscaling: Autoscaling,
+}
+
+/// One difference, with who manages its field.
+struct Field<'f, 's, 'a> {
+    classifier: &'f Classifier<'s, 'a>,
+    path: &'f Path<'f>,
+    difference: &'f Difference<'f>,
+    managers: Vec<Manager<'f>>,
+}
+
+impl<'s> Managers<'s> {
+    pub(super) fn attribute(
+        &self,
+        classifier: &Classifier<'s, '_>,
+        path: &Path<'_>,
+        difference: &Difference<'_>,
+    ) -> Class<'s> {
+        let field = Field { classifier, path, difference, managers: classifier.evidence.managers(path) };
+        let is_replicas = self.replicas_path.as_ref().is_some_and(|keys| path.is(keys));
+        let is_annotated = !self.annotation.matching(path).is_empty();
+        if is_replicas && field.is_autoscaled(self.autoscaling, is_annotated) {
+            return Class::Accepted("replicas set by an autoscaler");
+        }
+        // Admission saw who wrote it, which beats anything that can be inferred now.
+        if is_annotated
+            || (self.annotation.annotation.truncated && classifier.may_be_unnamed_drift(path, difference))
+        {
+            return Class::Drift;
+        }
+        let by_hand = field.is_by_hand();
+        if let Some(class) = field.explanation(by_hand) {
+            return class;
+        }
+        if difference.contradicts_git
+            && (difference.declared.is_some() || !classifier.baseline.is_from_managed_fields())
+        {
+            let was_mutated = difference.change == Change::Changed && classifier.evidence.was_mutated(path);
+            return if was_mutated { Class::Mutated } else { Class::Drift };
+        }
+        // Scaling to zero leaves no manager behind, and a deleted autoscaler leaves its count.
+        let is_left_count =
+            is_replicas && (field.has_manager(is_autoscaler) || (field.is_zero() && !field.is_controllers()));
+        match (classifier.config.additions, difference.change) {
+            (Additions::Nobody, _) => Class::Accepted("an addition, and `additions` is `nobody`"),
+            _ if by_hand || is_left_count || field.is_left_behind() => Class::Drift,
+            (_, Change::Moved) => Class::Accepted("reordered, but nothing shows a hand edit"),
+            _ => Class::Accepted("an addition, but nothing shows a hand edit"),
+        }
+    }
+
+    /// Admission knew who really wrote an annotated path, whatever manager they named.
+    pub(super) fn rule_for_manager(
+        &self,
+        classifier: &Classifier<'s, '_>,
+        path: &Path<'_>,
+    ) -> Option<&'s Arc<Rule>> {
+        let rule = classifier.filter.by_manager(|| classifier.evidence.manager_names(path));
+        rule.filter(|_| self.annotation.matching(path).is_empty())
+    }
+}
+
+impl<'s> Field<'_, 's, '_> {
+    fn is_autoscaled(&self, autoscaling: Autoscaling, is_annotated: bool) -> bool {
+        // A scale cannot update the drift annotation, so an autoscaler's own entry is the later word.
+        let is_autoscalers = self.has_manager(is_autoscaler) || (self.is_zero() && self.managers.is_empty());
+        match autoscaling {
+            _ if self.has_manager(is_by_hand) && self.is_by_hand() => false,
+            Autoscaling::None => false,
+            Autoscaling::NotKnown => self.has_manager(is_autoscaler),
+            // A count of zero switches a HorizontalPodAutoscaler off.
+            Autoscaling::AboveZero if self.is_zero() => false,
+            Autoscaling::AboveZero | Autoscaling::DownToZero => is_autoscalers || !is_annotated,
+        }
+    }
+
+    /// What accounts for the difference, whatever git says.
+    fn explanation(&self, by_hand: bool) -> Option<Class<'s>> {
+        Some(Class::Accepted(match self.difference.ambiguity {
+            Some(Ambiguity::ZeroValue)
+                if !by_hand || self.difference.live.is_none() || self.has_manager(writes_for_people) =>
+            {
+                "a zero value, which programs add and drop as they write an object back"
+            }
+            Some(Ambiguity::PinnedDigest) if !self.has_manager(edits_in_place) && self.may_be_webhooks() => {
+                return Some(Class::Mutated);
+            }
+            Some(Ambiguity::BlankInGit)
+                if !by_hand || self.managers.iter().all(|manager| manager.applied) =>
+            {
+                LEFT_OPEN
+            }
+            Some(Ambiguity::DependentDefault) => "the server's default",
+            _ if self.may_be_conversion() && !self.has_manager(edits_in_place) => {
+                "read in another API version, which may have it elsewhere or in another form"
+            }
+            _ if by_hand => return None,
+            Some(Ambiguity::EmptyString) if self.is_controllers() => {
+                "left empty in git, and filled in by a controller"
+            }
+            Some(Ambiguity::ControllerFilled) => LEFT_OPEN,
+            _ if self.path.is(&["metadata", "labels", "app.kubernetes.io/instance"])
+                && self.has_manager(is_argo_cd) =>
+            {
+                "Argo CD's tracking label"
+            }
+            _ => return None,
+        }))
+    }
+
+    fn is_by_hand(&self) -> bool {
+        let (baseline, difference) = (self.classifier.baseline, self.difference);
+        let applier = baseline
+            .applied_by()
+            .filter(|applied| applied.from_managed_fields)
+            .map(|applied| applied.applier);
+        // A list that is applied as a whole has defaults and other webhooks' entries inside it.
+        let is_surely_sent =
+            difference.change == Change::Added && !difference.may_be_default && !self.path.ends_in_item();
+        let is_hand = |manager: &Manager<'_>| match applier {
+            Some(applier) => {
+                is_by_hand(manager.name) && !self.managers.iter().any(|other| applier.writes_as(other.name))
+            }
+            None => is_interactive(manager.name) && (manager.exactly || !manager.applied || is_surely_sent),
+        };
+        // An edit takes the whole of an atomic list, and an applied export shares every field. If we reviewed
+        // that write, the drift annotation names what it really changed.
+        let has_written = |manager: &Manager<'_>| {
+            let is_proof = manager.exactly && !manager.applied;
+            is_proof || baseline.has_unreviewed_edit(self.path)
+        };
+        self.managers.iter().any(|manager| is_hand(manager) && has_written(manager))
+    }
+
+    /// Conversion moves fields and changes their types, but leaves labels and a plain value as they are.
+    fn may_be_conversion(&self) -> bool {
+        let values = self.difference.declared.zip(self.difference.live);
+        let keeps_type = values.is_some_and(|(git, live)| discriminant(git) == discriminant(live));
+        let is_label = self.path.keys().take(2).eq(["metadata", "labels"]);
+        !self.classifier.is_declared_version() && !keeps_type && !is_label
+    }
+
+    /// What a webhook changes stays with whoever sent the manifest.
+    fn may_be_webhooks(&self) -> bool {
+        let evidence = &self.classifier.evidence;
+        let has_applied = |manager: &Manager<'_>| manager.applied || evidence.is_appliers(manager);
+        evidence.last_apply_differs(self.path) != Some(true) && self.managers.iter().all(has_applied)
+    }
+
+    /// Whether git has dropped a value that the server keeps. A client-side apply goes on managing such a
+    /// value, and a server-side one leaves it to nobody.
+    fn is_left_behind(&self) -> bool {
+        let evidence = &self.classifier.evidence;
+        let is_appliers = match self.managers.as_slice() {
+            [] => evidence.has_server_side_apply() && !evidence.is_exhausted(),
+            managers => {
+                !self.classifier.baseline.is_from_managed_fields()
+                    && managers.iter().all(|manager| evidence.is_appliers(manager))
+            }
+        };
+        self.difference.change == Change::Added && is_appliers && evidence.schema.field(self.path).lingers
+    }
+
+    fn has_manager(&self, is_one: fn(&str) -> bool) -> bool {
+        self.managers.iter().any(|manager| is_one(manager.name))
+    }
+
+    fn is_controllers(&self) -> bool {
+        self.classifier.evidence.is_controllers(&self.managers)
+    }
+
+    fn is_zero(&self) -> bool {
+        self.difference.live.and_then(Json::integer) == Some(0)
+    }
+}

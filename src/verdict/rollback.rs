@@ -1,0 +1,49 @@
+//! `kubectl rollout undo` replaces a Deployment's annotations with those that an old ReplicaSet has copies of.
+//! That must not reopen a break-glass or pause the applier again, nor end either.
+
+use super::{Subject, break_glass, pause};
+use crate::config::Config;
+use crate::json::{Json, Object};
+use crate::kubernetes::LiveObject;
+
+/// The field managers that `kubectl rollout undo` has had.
+pub const MANAGERS: [&str; 2] = ["kubectl", "kubectl-rollout"];
+
+/// If the write is a rollback, gives the new object those annotations as the old one has them.
+pub fn keep_annotations(subject: &mut Subject<'_>, config: &Config) {
+    let (Some(old), Some(new), ("apps", "Deployment")) =
+        (&subject.old, &subject.new, (subject.id.group, subject.id.kind))
+    else {
+        return;
+    };
+    let switches =
+        pause::switches(config, "apps", "Deployment").filter_map(|switch| match switch.at.as_slice() {
+            [metadata, annotations, key] if metadata == "metadata" && annotations == "annotations" => {
+                Some(key.as_str())
+            }
+            _ => None,
+        });
+    let keys = [break_glass::REASON, break_glass::UNTIL, pause::KEY].into_iter().chain(switches);
+    let changed: Vec<String> =
+        keys.filter(|key| old.annotation(key) != new.annotation(key)).map(Into::into).collect();
+    let is_rollback = || {
+        let template = ["spec", "template"];
+        let writers = new.fields().written_since(old.fields());
+        // A server-side apply is `kubectl` too, but names its manager in the request.
+        subject.field_manager.as_deref().is_none_or(|manager| manager == "kubectl-rollout")
+            && old.tree.at(&template) != new.tree.at(&template)
+            && writers.iter().any(|entry| MANAGERS.contains(&&*entry.manager) && !entry.is_apply())
+    };
+    if changed.is_empty() || !is_rollback() {
+        return;
+    }
+    let mut kept = Object::clone(new);
+    let annotations = kept.tree.member("metadata".into()).member("annotations".into());
+    for key in &changed {
+        match old.annotation(key) {
+            Some(value) => *annotations.member(key.clone().into()) = Json::Text(value.to_owned().into()),
+            None => drop(annotations.remove(key)),
+        }
+    }
+    (subject.new, subject.rolled_back) = (Some(LiveObject::owned(kept)), changed);
+}
