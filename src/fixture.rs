@@ -6,11 +6,11 @@ use serde_json::{Value, json};
 
 use crate::config::{Config, SourceConfig};
 use crate::declared::baseline::{Observed, Resolution, World, resolve};
-use crate::declared::{Autoscalers, Owners, Snapshot, Source};
+use crate::declared::{Owners, Snapshot, Source};
 use crate::ignore::{Jq, JqSteps, Segment};
 use crate::json::{Item, Json, Object, Step};
 use crate::kubernetes::review::Request;
-use crate::kubernetes::{LiveObject, ObjectRef};
+use crate::kubernetes::{Autoscalers, LiveObject, ObjectRef};
 use crate::render::Manifests;
 use crate::sync::read_config;
 use crate::text::Problem;

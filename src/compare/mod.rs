@@ -10,9 +10,11 @@
 //! A difference is a fact about two trees. Whether it is drift is for `verdict` to say.
 
 mod effort;
+pub mod exact;
 mod lists;
 mod order;
 mod pairing;
+pub mod projection;
 mod references;
 mod scalar;
 mod similarity;

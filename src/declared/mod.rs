@@ -12,7 +12,6 @@
 
 pub mod annotation;
 mod applied;
-mod autoscalers;
 pub mod baseline;
 mod declaration;
 mod object;
@@ -21,7 +20,6 @@ mod snapshot;
 mod source;
 
 pub use applied::{Applied, Listing, Owner, OwnerSource, Owners, Unguarded, WatchState};
-pub use autoscalers::{Autoscalers, Autoscaling, Target};
 pub use declaration::{Basis, Declaration};
 pub use object::{Declared, Role};
 pub use provenance::{AppliedFrom, Location, Provenance};

@@ -6,11 +6,10 @@ mod shared_name;
 
 use std::sync::Arc;
 
-use super::{Autoscalers, Autoscaling, Target};
 use crate::compare::Unknowable;
 use crate::hash::hash;
 use crate::json::{Json, Path, Side, write_key};
-use crate::kubernetes::{Resource, split_api_version};
+use crate::kubernetes::{Autoscalers, Autoscaling, Resource, Target, split_api_version};
 use crate::text::Place;
 use crate::yaml::{Node, Value};
 use packed::Packed;

@@ -55,6 +55,12 @@ impl<'a> FieldsEntry<'a> {
         self.operation == "Apply"
     }
 
+    pub fn is_same_manager(&self, other: &FieldsEntry<'_>) -> bool {
+        self.manager == other.manager
+            && self.operation == other.operation
+            && self.subresource == other.subresource
+    }
+
     /// When it last changed a value, to the second and by the API server's clock.
     pub fn time(&self) -> Option<Timestamp> {
         self.time?.parse().ok()
@@ -89,8 +95,7 @@ impl<'a> ManagedFields<'a> {
     pub fn written_since<'s>(&'s self, old: &'s ManagedFields<'_>) -> Vec<&'s FieldsEntry<'a>> {
         let is_unwritten = |entry: &FieldsEntry<'_>| {
             old.0.iter().any(|before| {
-                (&before.manager, &before.operation, &before.subresource)
-                    == (&entry.manager, &entry.operation, &entry.subresource)
+                before.is_same_manager(entry)
                     && before.time() >= entry.time()
                     && before.text().len() >= entry.text().len()
             })

@@ -1,9 +1,11 @@
 //! What we know about Kubernetes. It only ever refines an answer: an unknown kind or field works
 //! like any other.
 
+mod autoscalers;
 mod builtin_kinds;
 mod catalog;
 mod credentials;
+pub mod field_set;
 mod fields;
 pub mod identities;
 mod kind_schema;
@@ -16,6 +18,7 @@ mod schema;
 pub mod units;
 
 pub use crate::json::split_api_version;
+pub use autoscalers::{Autoscalers, Autoscaling, Target};
 pub use builtin_kinds::{builtin_kinds, is_builtin_group, status_carries_annotations};
 pub use catalog::{Catalog, Resource, Version};
 pub use credentials::{HIDDEN, Sensitivity};

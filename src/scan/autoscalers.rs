@@ -2,7 +2,7 @@
 
 use super::{Inspector, parse_item};
 use crate::cluster::Api;
-use crate::declared::Autoscalers;
+use crate::kubernetes::Autoscalers;
 
 const KINDS: [(&str, &str); 2] = [("autoscaling", "HorizontalPodAutoscaler"), ("keda.sh", "ScaledObject")];
 

@@ -5,9 +5,10 @@ use std::sync::Arc;
 
 use super::{Inspector, ScanResult, Scope};
 use crate::MIB;
-use crate::declared::{Autoscalers, Owners, Snapshot};
+use crate::declared::{Owners, Snapshot};
 use crate::file::read_text;
 use crate::json::Object;
+use crate::kubernetes::Autoscalers;
 use crate::text::{Place, Problem};
 use crate::yaml;
 

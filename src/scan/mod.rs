@@ -17,11 +17,9 @@ use jiff::Timestamp;
 use crate::adopt::{Adoption, Subject};
 use crate::cluster::Api;
 use crate::declared::baseline::{Baseline, Observed, Resolution, World, resolve};
-use crate::declared::{
-    Autoscalers, Basis, Declaration, Entry, Kind, Owners, Provenance, Snapshot, Unguarded,
-};
+use crate::declared::{Basis, Declaration, Entry, Kind, Owners, Provenance, Snapshot, Unguarded};
 use crate::json::Object;
-use crate::kubernetes::{LiveObject, ObjectName, ObjectRef};
+use crate::kubernetes::{Autoscalers, LiveObject, ObjectName, ObjectRef};
 use crate::verdict::scan::{Scanned, Scanner};
 use crate::verdict::{is_wholly_ignored, pause};
 pub use coverage::Coverage;

@@ -7,9 +7,9 @@ use jiff::Timestamp;
 use super::requester::{Requester, is_member};
 use super::{Judge, rollback};
 use crate::config::Config;
-use crate::json::{Object, Path};
+use crate::json::Object;
 use crate::kubernetes::review::Request;
-use crate::kubernetes::{ManagedFields, Manager};
+use crate::kubernetes::{FieldsEntry, ManagedFields};
 use crate::text::short_line;
 
 pub const REASON: &str = "driftgate.dev/break-glass";
@@ -82,13 +82,11 @@ impl Grant {
 /// Whether the grant came by a way that opens nothing. A write to `status` may not be reviewed, yet can change
 /// annotations, and a rollback brings back those of an old ReplicaSet. Neither can hide that it did.
 fn is_void(object: &Object<'_>) -> bool {
-    let path = Path::of_keys(&["metadata", "annotations", UNTIL]);
-    let is_unfit = |manager: &Manager<'_>| {
-        let is_deployment = object.tree.text_at(&["kind"]) == Some("Deployment");
-        manager.subresource == "status"
-            || (is_deployment && !manager.applied && rollback::MANAGERS.contains(&manager.name))
+    let is_unfit = |entry: &FieldsEntry<'_>| {
+        (entry.subresource == "status" || rollback::is_rollback(entry))
+            && entry.has(&["metadata", "annotations", UNTIL])
     };
-    object.annotation(UNTIL).is_some() && ManagedFields::of(object).managers(&path).iter().any(is_unfit)
+    object.annotation(UNTIL).is_some() && ManagedFields::of(object).0.iter().any(is_unfit)
 }
 
 /// An hour from now, or less if the cap is lower.

@@ -4,10 +4,14 @@
 use super::{Subject, break_glass, pause};
 use crate::config::Config;
 use crate::json::{Json, Object};
-use crate::kubernetes::LiveObject;
+use crate::kubernetes::{FieldsEntry, LiveObject};
 
-/// The field managers that `kubectl rollout undo` has had.
-pub const MANAGERS: [&str; 2] = ["kubectl", "kubectl-rollout"];
+/// Whether `kubectl rollout undo` may have made the entry. A server-side apply is `kubectl` too.
+pub fn is_rollback(entry: &FieldsEntry<'_>) -> bool {
+    matches!(&*entry.manager, "kubectl" | "kubectl-rollout")
+        && !entry.is_apply()
+        && entry.has(&["spec", "template"])
+}
 
 /// If the write is a rollback, gives the new object those annotations as the old one has them.
 pub fn keep_annotations(subject: &mut Subject<'_>, config: &Config) {
@@ -26,15 +30,11 @@ pub fn keep_annotations(subject: &mut Subject<'_>, config: &Config) {
     let keys = [break_glass::REASON, break_glass::UNTIL, pause::KEY].into_iter().chain(switches);
     let changed: Vec<String> =
         keys.filter(|key| old.annotation(key) != new.annotation(key)).map(Into::into).collect();
-    let is_rollback = || {
-        let template = ["spec", "template"];
-        let writers = new.fields().written_since(old.fields());
-        // A server-side apply is `kubectl` too, but names its manager in the request.
-        subject.field_manager.as_deref().is_none_or(|manager| manager == "kubectl-rollout")
-            && old.tree.at(&template) != new.tree.at(&template)
-            && writers.iter().any(|entry| MANAGERS.contains(&&*entry.manager) && !entry.is_apply())
-    };
-    if changed.is_empty() || !is_rollback() {
+    let template = ["spec", "template"];
+    if changed.is_empty()
+        || old.tree.at(&template) == new.tree.at(&template)
+        || !new.fields().written_since(old.fields()).into_iter().any(is_rollback)
+    {
         return;
     }
     let mut kept = Object::clone(new);

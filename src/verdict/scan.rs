@@ -8,13 +8,12 @@ use super::Finding;
 use super::classify::{Author, Class, Classifier, Managers};
 use crate::compare::{Compare, Difference, Next};
 use crate::config::Config;
-use crate::declared::Autoscalers;
 use crate::declared::annotation::{Annotation, Edit, PathIndex};
 use crate::declared::baseline::Baseline;
 use crate::ignore::{JqSteps, Rule, RuleDraft, RuleUse};
 use crate::json::Path;
-use crate::kubernetes::LiveObject;
 use crate::kubernetes::scale::replicas_path;
+use crate::kubernetes::{Autoscalers, LiveObject};
 use crate::text::one_line;
 
 /// For each object and list. More are counted, but not spelled out.

@@ -4,11 +4,11 @@
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::Baseline;
 use super::managed_fields::is_predecessor;
-use crate::json::{Item, Json, Path, Step};
+use super::{AppliedState, Baseline};
+use crate::json::Json;
 use crate::kubernetes::identities::is_by_hand;
-use crate::kubernetes::{FieldsEntry, KindSchema, LiveObject};
+use crate::kubernetes::{FieldsEntry, LiveObject, field_set};
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -40,14 +40,30 @@ impl<'a> Baseline<'a> {
         let edits = live.fields().0.iter().filter(is_edit).filter_map(|entry| {
             let state = self.applied_state().map(|state| state.on(live));
             (!state.as_ref().is_some_and(|state| is_predecessor(state, entry))).then_some(())?;
-            let schema = self.declaration().schema(live.api().1);
             Some(HandEdit {
-                fields: compared_fields(entry.fields(), schema, &mut Path::default())?,
+                fields: self.undeclared_fields(entry.fields(), state.as_ref())?,
                 applied_since: state.is_some_and(|state| state.applied_server_side_at() > entry.time()),
                 time: entry.time(),
             })
         });
         edits.collect()
+    }
+
+    /// The field set without what the applier manages too, and without the annotations that are never compared.
+    /// So a restart or a break-glass is no hand edit, and one that git has caught up with ceases to be.
+    pub(super) fn undeclared_fields(
+        &self,
+        set: &Json<'_>,
+        state: Option<&AppliedState<'a>>,
+    ) -> Option<Json<'static>> {
+        let declaration = self.declaration();
+        let schema = declaration.schema(declaration.object.version);
+        let appliers: Vec<_> =
+            state.into_iter().flat_map(AppliedState::entries).map(FieldsEntry::fields).collect();
+        field_set::subtract(set, &appliers, &|path| {
+            matches!(path.keys().nth_back(1), Some("annotations" | "labels"))
+                && schema.field(path).never(path, &Json::Null).is_some()
+        })
     }
 }
 
@@ -58,26 +74,4 @@ pub fn merge(edits: &mut Vec<HandEdit>, more: Vec<HandEdit>) {
             None => edits.push(edit),
         }
     }
-}
-
-/// The set without the annotations that are never compared, so that a restart or a break-glass is no hand edit.
-fn compared_fields<'s>(
-    set: &'s Json<'s>,
-    schema: KindSchema<'s>,
-    path: &mut Path<'s>,
-) -> Option<Json<'static>> {
-    let is_annotation = matches!(path.keys().nth_back(1), Some("annotations" | "labels"));
-    if is_annotation && schema.field(path).never(path, &Json::Null).is_some() {
-        return None;
-    }
-    let mut kept = Vec::new();
-    for (name, inner) in set.members() {
-        path.0.push(name.strip_prefix("f:").map_or(Step::Item(Item::ANY), Step::Key));
-        let inner =
-            if name == "." { Some(Json::Map(Vec::new())) } else { compared_fields(inner, schema, path) };
-        kept.extend(inner.map(|inner| (name.to_string().into(), inner)));
-        path.0.pop();
-    }
-    let is_emptied = kept.len() < set.members().len() && kept.iter().all(|(name, _)| name == ".");
-    (!is_emptied && !(kept.is_empty() && path.0.is_empty())).then_some(Json::Map(kept))
 }

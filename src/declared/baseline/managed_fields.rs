@@ -2,7 +2,7 @@
 
 use super::AppliedState;
 use super::applied_state::is_appliers;
-use super::projection::{self, FieldSet};
+use crate::compare::projection::{self, FieldSet};
 use crate::json::Json;
 use crate::kubernetes::{FieldsEntry, KindSchema};
 

@@ -11,16 +11,12 @@
 //! saves what the object would otherwise lose, whatever the verdict was.
 
 mod applied_state;
-mod diff;
 mod hand_edits;
 mod last_applied;
 mod managed_fields;
-mod original_value;
-mod projection;
 mod remember;
 mod replicas;
 mod saved;
-mod stored_value;
 mod tampering;
 
 use std::cell::OnceCell;

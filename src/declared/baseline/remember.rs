@@ -1,9 +1,8 @@
 //! What a write does to a baseline: the applier's replaces it, and for any other we save what it would lose.
 
-use super::original_value::OriginalValue;
 use super::saved::MAX_BYTES;
-use super::stored_value::{Detail, Writer};
-use super::{AppliedState, Baseline, HandEdit, SavedBaseline, diff, hand_edits};
+use super::{AppliedState, Baseline, HandEdit, SavedBaseline, hand_edits};
+use crate::compare::exact::{self, Loss, OriginalValue};
 use crate::compare::{Compare, Next};
 use crate::kubernetes::identities::is_by_hand;
 use crate::kubernetes::{FieldsEntry, LiveObject, Sensitivity};
@@ -37,11 +36,15 @@ impl<'a> Baseline<'a> {
         let mut saved = self.saved.clone().unwrap_or_default();
         saved.values.retain(|value| !says_all && value.find(&old.tree) == value.find(&new.tree));
         saved.reviewed_at = newest(&self.hand_edits(new, None));
-        saved.unreviewed = self.unreviewed().to_vec();
-        saved
-            .unreviewed
-            .iter_mut()
-            .for_each(|edit| edit.applied_since |= says_all && after.last_applied.is_none());
+        let edits = self.unreviewed().iter().filter_map(|edit| {
+            let applied_since = edit.applied_since || (says_all && after.last_applied.is_none());
+            Some(HandEdit {
+                fields: self.undeclared_fields(&edit.fields, Some(&after))?,
+                applied_since,
+                time: None,
+            })
+        });
+        saved.unreviewed = edits.collect();
         let content = if says_all { after.content_after_apply() } else { after.content() };
         Some(Self::restored(after, content, Some(saved)))
     }
@@ -57,7 +60,8 @@ impl<'a> Baseline<'a> {
         let is_untouched = !write.has_differences && self.saved.is_none() && self.is_untouched_in(new);
         let after = self.applied_state().map(|state| state.on(new));
         let content = after.as_ref().filter(|_| !is_untouched).map(AppliedState::content);
-        let losses = content.as_ref().map(|content| diff::losses(&self.desired, content)).unwrap_or_default();
+        let losses =
+            content.as_ref().map(|content| exact::losses(&self.desired, content)).unwrap_or_default();
         if losses.is_empty()
             && self.saved.is_none()
             && !self.is_from_managed_fields()
@@ -94,7 +98,7 @@ impl<'a> Baseline<'a> {
     fn write_within(
         &self,
         mut saved: SavedBaseline,
-        losses: &[diff::Loss<'_>],
+        losses: &[Loss<'_>],
         new: &LiveObject<'_>,
         byte_budget: usize,
     ) -> Option<String> {
@@ -108,12 +112,8 @@ impl<'a> Baseline<'a> {
         if text_of(&saved).is_none_or(|text| text.len() > byte_budget / 2) {
             saved = without_edits(saved);
         }
-        for detail in Detail::LEVELS {
-            let mut writer = Writer { detail, byte_budget };
-            saved.values = losses
-                .iter()
-                .map_while(|loss| loss.save(&self.desired, &new.tree, sensitivity, &mut writer))
-                .collect();
+        for values in exact::save(losses, &self.desired, &new.tree, sensitivity, byte_budget) {
+            saved.values = values;
             if saved.values.len() < losses.len() {
                 continue;
             }

@@ -91,25 +91,25 @@ impl Baseline<'_> {
             _ => return None,
         };
         let applier = state.applied.applier;
-        let sent: Vec<Value> = scale.managed_fields.and_then(|text| text.read().ok()).unwrap_or_default();
+        let mut entries: Vec<Value> =
+            scale.managed_fields.and_then(|text| text.read().ok()).unwrap_or_default();
+        // A scale that changes nothing leaves an Apply entry as it is. An Update entry loses the count even so.
         let manager_of = |entry: &Value| entry["manager"].as_str().unwrap_or_default().to_owned();
-        let is_unchanged = LiveObject::new(scale).fields().0.iter().any(|entry| is_appliers(applier, entry));
-        if is_unchanged && declared == count(scale).to_string() {
+        if entries.iter().any(|entry| applier.writes_as(&manager_of(entry)) && entry["operation"] == "Apply")
+        {
             return None;
         }
-        let ours = json!({
+        entries.retain(|entry| {
+            !manager_of(entry).starts_with(OUR_PREFIX) && !applier.writes_as(&manager_of(entry))
+        });
+        entries.push(json!({
             "manager": format!("{OUR_PREFIX}{}/replicas={declared}", applier.managers.first()?),
             // The server never folds an Apply entry into another.
             "operation": "Apply",
             "apiVersion": scale.tree.text_at(&["apiVersion"]),
             "fieldsType": "FieldsV1",
             "fieldsV1": {format!("f:{}", USUAL_PATH[0]): {format!("f:{}", USUAL_PATH[1]): {}}},
-        });
-        Some(
-            sent.into_iter()
-                .filter(|entry| !manager_of(entry).starts_with(OUR_PREFIX))
-                .chain([ours])
-                .collect(),
-        )
+        }));
+        Some(entries.into())
     }
 }

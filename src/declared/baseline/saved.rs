@@ -3,8 +3,8 @@
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::original_value::OriginalValue;
 use super::{AppliedState, HandEdit};
+use crate::compare::exact::OriginalValue;
 use crate::declared::annotation;
 use crate::json::{Json, Object};
 use crate::kubernetes::{FieldsEntry, LiveObject, ObjectRef};

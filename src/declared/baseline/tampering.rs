@@ -5,7 +5,8 @@ use std::borrow::Cow;
 use super::{AppliedState, Baseline, KEY};
 use crate::compare::{Change, Compare, Difference, Next};
 use crate::json::{Json, LAST_APPLIED, Path};
-use crate::kubernetes::{EntrySets, FieldsEntry, LiveObject, member_set};
+use crate::kubernetes::field_set::disowns;
+use crate::kubernetes::{FieldsEntry, LiveObject};
 
 static RECORD: Json<'static> = Json::Text(Cow::Borrowed("the applier's record"));
 static FORGERY: Json<'static> = Json::Text(Cow::Borrowed("another, under the applier's field manager"));
@@ -36,7 +37,14 @@ impl<'a> Baseline<'a> {
         }
         // kubectl and the server itself move fields to another manager, which is harmless once we have saved them.
         let all: Vec<_> = new.fields().0.iter().map(FieldsEntry::fields).collect();
-        let drops = |entry: &FieldsEntry<'_>| disowns(entry.fields(), &all, &before.live.tree, &new.tree);
+        // A scale that changes nothing splits an Update entry in two, and at the next write the server drops one.
+        let is_split = |entry: &FieldsEntry<'a>| {
+            let mut later = before.entries().skip_while(|other| !std::ptr::eq(*other, entry)).skip(1);
+            later.any(|other| other.is_same_manager(entry) && other.api_version == entry.api_version)
+        };
+        let drops = |entry: &FieldsEntry<'a>| {
+            !is_split(entry) && disowns(entry.fields(), &all, &before.live.tree, &new.tree)
+        };
         let is_unchanged = before.entries().map(FieldsEntry::text).eq(after.entries().map(FieldsEntry::text));
         ((after.entries().next().is_none() && !is_saved) || (!is_unchanged && before.entries().any(drops)))
             .then_some(Tampering::TakesFields)
@@ -84,36 +92,5 @@ impl Tampering {
             (Change::Removed, None)
         };
         Difference { written: self != Self::LeftNoFields, ..Difference::new(change, Some(&RECORD), live) }
-    }
-}
-
-/// Whether a field of the set `owned` keeps its value and yet is in none of the sets `now`. Only an edit of
-/// managedFields does that.
-fn disowns(owned: &Json<'_>, now: &[&Json<'_>], old: &Json<'_>, new: &Json<'_>) -> bool {
-    match (old, new) {
-        _ if owned.members().is_empty() => now.is_empty() && old == new && !old.is_zero(),
-        _ if now.contains(&owned) => false,
-        // A schema may have come to call it atomic.
-        _ if now.iter().any(|set| set.members().is_empty()) => false,
-        (Json::Map(members), _) => members.iter().any(|(key, old)| {
-            let now: Vec<_> = now.iter().filter_map(|set| member_set(set, key)).collect();
-            member_set(owned, key)
-                .zip(new.get(key))
-                .is_some_and(|(owned, new)| disowns(owned, &now, old, new))
-        }),
-        (Json::List(old), Json::List(new)) => {
-            let (owned, now) =
-                (EntrySets::of(owned), now.iter().map(|set| EntrySets::of(set)).collect::<Vec<_>>());
-            // Entries that have changed places are passed over.
-            old.iter().zip(new).any(|(old, new)| {
-                let same_entry = owned
-                    .get(old)
-                    .filter(|set| owned.get(new).is_some_and(|other| std::ptr::eq(*set, other)));
-                same_entry.is_some_and(|owned| {
-                    disowns(owned, &now.iter().filter_map(|sets| sets.get(new)).collect::<Vec<_>>(), old, new)
-                })
-            })
-        }
-        _ => false,
     }
 }

@@ -1,9 +1,9 @@
 use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
 
-use super::{Autoscaling, Basis, Declaration, Declared, Role, Source, Target};
+use super::{Basis, Declaration, Declared, Role, Source};
 use crate::config::Config;
-use crate::kubernetes::{Catalog, ObjectRef, Resource, builtin_kinds, guess_plural};
+use crate::kubernetes::{Autoscaling, Catalog, ObjectRef, Resource, Target, builtin_kinds, guess_plural};
 
 #[derive(Debug)]
 pub struct Snapshot {

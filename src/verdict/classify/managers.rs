@@ -7,14 +7,13 @@ use std::sync::Arc;
 use super::{Class, Classifier};
 use crate::compare::{Ambiguity, Change, Difference};
 use crate::config::Additions;
-use crate::declared::Autoscaling;
 use crate::declared::annotation::PathIndex;
 use crate::ignore::Rule;
 use crate::json::{Json, Path};
-use crate::kubernetes::Manager;
 use crate::kubernetes::identities::{
     edits_in_place, is_argo_cd, is_autoscaler, is_by_hand, is_interactive, writes_for_people,
 };
+use crate::kubernetes::{Autoscaling, Manager};
 
 const LEFT_OPEN: &str = "left open in git for the cluster to fill in";
 

@@ -103,7 +103,7 @@ fn scaling_under_break_glass_needs_read_access(release: &Release, server: &Serve
         format!("driftgate.dev/break-glass-until={}", Timestamp::now() + SignedDuration::from_hours(1));
     cluster.admin(&["annotate", "goose/grey", "driftgate.dev/break-glass=migration", &until], "").ok();
     assert_denied(cluster.kubectl("dev", scale), "git has 2");
-    assert!(!server.logged("cannot read the object of a scale request").is_empty());
+    assert!(!server.logged("cannot read an object that a verdict depends on").is_empty());
 
     release.upgrade(json!({"rbac": {"extraAPIGroups": ["example.com"]}})).ok();
     eventually("the goose can be scaled", || cluster.kubectl("dev", scale).code == 0);

@@ -3,7 +3,7 @@
 //! Credentials and large values are left out. In their place stands `{"$git": "live"}` while the object
 //! still has that very value, and `{"$git": "unknown"}` once it has another.
 
-use super::diff::ENTRY_KEYS;
+use super::ENTRY_KEYS;
 use crate::json::Json;
 use crate::kubernetes::Sensitivity;
 

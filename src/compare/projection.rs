@@ -2,7 +2,7 @@
 
 use std::cell::LazyCell;
 
-use crate::compare::is_default;
+use super::scalar::is_default;
 use crate::json::{Item, Json, Path, Step};
 use crate::kubernetes::{DefaultContext, EntrySets, GRANULAR_MAPS, KindSchema, member_set};
 

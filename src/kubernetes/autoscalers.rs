@@ -2,8 +2,8 @@
 
 use std::collections::HashMap;
 
+use super::ObjectRef;
 use crate::json::Json;
-use crate::kubernetes::ObjectRef;
 
 /// The kind, namespace and name of what an autoscaler scales.
 pub type Target = [String; 3];

@@ -1,18 +1,21 @@
 //! Finds what must be saved to get from an object's applied state back to its baseline.
 //!
-//! Unlike `compare`, this is exact and knows nothing of Kubernetes: putting the values back gives the very same tree.
+//! Unlike the rest of `compare`, this allows for no defaults or spellings: putting the values back gives the
+//! very same tree.
+
+mod original_value;
+mod stored_value;
 
 use std::collections::HashMap;
 
-use super::KEY;
-use super::original_value::{Address, GitValue, OriginalValue};
-use super::stored_value::{self, Writer};
-use crate::declared::annotation;
 use crate::json::Json;
-use crate::kubernetes::Sensitivity;
+use crate::kubernetes::{OUR_PREFIX, Sensitivity};
+pub use original_value::OriginalValue;
+use original_value::{Address, GitValue};
+use stored_value::{Detail, Writer};
 
 /// A list is followed entry by entry if one of these tells its entries apart. Any other is saved whole.
-pub const ENTRY_KEYS: [&str; 2] = ["name", "mountPath"];
+const ENTRY_KEYS: [&str; 2] = ["name", "mountPath"];
 /// A list or map with more losses than this is saved whole.
 const MAX_LOSSES: usize = 256;
 
@@ -54,7 +57,7 @@ fn walk<'j>(
             let extra = present.iter().filter(|(key, _)| desired.get(key).is_none());
             let keys = wanted.iter().chain(extra).map(|(key, _)| &**key);
             // An applier can come to manage our own annotations, which must not be saved in themselves.
-            let keys = keys.filter(|key| ![KEY, annotation::KEY].contains(key));
+            let keys = keys.filter(|key| !key.starts_with(OUR_PREFIX));
             keys.map(|key| (Step::Key(key), desired.get(key), content.get(key))).all(&mut below)
         }
         _ if desired == content => true,
@@ -90,9 +93,24 @@ fn pair<'j>(key: &'static str, wanted: &'j [Json<'j>], present: &'j [Json<'j>]) 
     Some(extra.chain(declared).collect())
 }
 
+/// The `losses` as values to save, in less and less detail, for the caller to take the first that fits. One that
+/// is plainly larger than `byte_budget` is cut short. `desired` and `live` are the whole trees.
+pub fn save<'s>(
+    losses: &'s [Loss<'_>],
+    desired: &'s Json<'_>,
+    live: &'s Json<'_>,
+    sensitivity: Sensitivity,
+    byte_budget: usize,
+) -> impl Iterator<Item = Vec<OriginalValue>> {
+    Detail::LEVELS.into_iter().map(move |detail| {
+        let mut writer = Writer { detail, byte_budget };
+        losses.iter().map_while(|loss| loss.save(desired, live, sensitivity, &mut writer)).collect()
+    })
+}
+
 impl Loss<'_> {
-    /// `None` if the writer's budget runs out. `desired` and `live` are the whole trees.
-    pub fn save(
+    /// `None` if the writer's budget runs out.
+    fn save(
         &self,
         desired: &Json<'_>,
         live: &Json<'_>,
