@@ -108,12 +108,11 @@ impl<'a> Projection<'_, 'a> {
                 Step::Item(item) => EntrySets::of(set).get(item.entry),
             })
         };
-        let is_known = self
-            .path
-            .0
-            .last()
-            .and_then(Step::key)
-            .is_some_and(|key| GRANULAR_MAPS.contains(&key) && self.path.0.len() <= 2);
+        // Elsewhere these names mean nothing special: an ExternalSecret's `spec.data` is an atomic list.
+        let is_known = match self.path.0.as_slice() {
+            [Step::Key(key)] | [Step::Key("metadata"), Step::Key(key)] => GRANULAR_MAPS.contains(key),
+            _ => false,
+        };
         is_known
             || (self.others)().iter().any(|set| follow(*set).is_some_and(|set| !set.members().is_empty()))
     }

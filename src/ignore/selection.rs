@@ -49,11 +49,14 @@ impl Reach {
     pub fn of(steps: &[Step<'_>], side: Side, mut node: &Json<'_>, selection: &Nodes) -> Self {
         let mut reach = Self { exists: 0, selected: selection.contains(node).then_some(0) };
         for step in steps {
+            let Some(child) = step.follow(node, side) else { break };
+            reach.selected = reach.selected.or_else(|| selection.contains(child).then_some(reach.exists + 1));
             // A key set to null is as good as absent.
-            let exists = |child: &&Json<'_>| step.key().is_none() || **child != Json::Null;
-            let Some(child) = step.follow(node, side).filter(exists) else { break };
-            (node, reach.exists) = (child, reach.exists + 1);
-            reach.selected = reach.selected.or_else(|| selection.contains(node).then_some(reach.exists));
+            if step.key().is_some() && *child == Json::Null {
+                break;
+            }
+            node = child;
+            reach.exists += 1;
         }
         reach
     }

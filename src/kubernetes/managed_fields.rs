@@ -143,7 +143,8 @@ fn claim(mut fields: &Json<'_>, steps: &[Step<'_>]) -> usize {
     let mut parent = None;
     for (depth, step) in steps.iter().enumerate() {
         if fields.members().is_empty() {
-            return if parent.is_some_and(|key| GRANULAR_MAPS.contains(&key)) { 0 } else { depth };
+            let is_granular = step.key().is_some() && parent.is_some_and(|key| GRANULAR_MAPS.contains(&key));
+            return if is_granular { 0 } else { depth };
         }
         let child = match step {
             Step::Key(key) => member_set(fields, key),

@@ -33,9 +33,9 @@ impl<'a> Baseline<'a> {
     /// What the managedFields of `live` show of hand edits later than `since`. A scale is left to `replicas`.
     pub(super) fn hand_edits(&self, live: &'a LiveObject<'a>, since: Option<Timestamp>) -> Vec<HandEdit> {
         let is_edit = |entry: &&FieldsEntry<'_>| {
-            is_by_hand(&entry.manager)
-                && entry.subresource != "scale"
-                && (since.is_none() || entry.time() > since)
+            // An Apply entry has no time until its manager has changed a value.
+            let is_later = entry.time() > since || (since.is_none() && !entry.is_apply());
+            is_by_hand(&entry.manager) && entry.subresource != "scale" && is_later
         };
         let edits = live.fields().0.iter().filter(is_edit).filter_map(|entry| {
             let state = self.applied_state().map(|state| state.on(live));

@@ -22,16 +22,22 @@ impl<'a> Baseline<'a> {
         let (old, applier) = (before.live, before.applied.applier);
         // Flux first takes over what kubectl wrote, values and all, and only then applies. That apply may never come.
         let only_takes_over = new.fields().0.len() < old.fields().0.len() && new.tree == old.tree;
+        let after = before.on(new);
         let is_appliers = match field_manager {
             Some(manager) => applier.writes_as(manager),
+            // That is an Update, and it may leave no trace in managedFields. Another's mostly does.
             None => {
-                new.fields().written_since(old.fields()).iter().all(|entry| applier.writes_as(&entry.manager))
+                after.entries().any(|entry| !entry.is_apply())
+                    && new
+                        .fields()
+                        .written_since(old.fields())
+                        .iter()
+                        .all(|entry| applier.writes_as(&entry.manager))
             }
         };
         if !is_appliers || only_takes_over {
             return None;
         }
-        let after = before.on(new);
         let says_all = says_all(before, &after, field_manager);
         let mut saved = self.saved.clone().unwrap_or_default();
         saved.values.retain(|value| !says_all && value.find(&old.tree) == value.find(&new.tree));
@@ -74,6 +80,12 @@ impl<'a> Baseline<'a> {
         let mut unreviewed = self.unreviewed().to_vec();
         if !write.is_annotated && is_hand_edit(old, new) {
             hand_edits::merge(&mut unreviewed, edits.clone());
+        }
+        // Last-applied has shown the whole manifest so far, so no edit until now can have lost anything of it.
+        if !self.is_from_managed_fields()
+            && after.as_ref().is_some_and(|after| after.applied.from_managed_fields)
+        {
+            unreviewed.iter_mut().for_each(|edit| edit.applied_since = true);
         }
         unreviewed.retain(|edit| !edits.is_empty() || (self.is_from_managed_fields() && !edit.applied_since));
         if losses.is_empty() && unreviewed == edits && self.still_absent(new).next().is_none() {

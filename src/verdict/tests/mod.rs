@@ -2,7 +2,6 @@ mod break_glass;
 mod controllers;
 mod listed;
 mod modes;
-mod properties;
 mod shapes;
 mod suggestions;
 

@@ -1,4 +1,4 @@
-//! An admitted edit takes its field from the applier, and the annotation stands in for the record.
+//! An admitted edit takes its field from the applier, and our annotations keep track of it.
 
 use serde_json::json;
 
@@ -87,8 +87,8 @@ fn it_keeps_nothing_of_a_secrets_value() {
         "{apiVersion: v1, kind: Secret, metadata: {name: login}, data: {password: cGxhbnRlZC1vbmU=}}";
     Way::Kustomize.apply(&site.cluster, secret);
     site.dev(r#"patch secret/login -p {"stringData":{"password":"planted-two"}}"#).ok();
-    let annotation = site.annotation("secret/login");
-    assert_eq!(annotation["record"]["earlier"][0]["git"], "unknown", "{annotation}");
+    let annotation = site.annotations("secret/login");
+    assert_has(&annotation, &[r#"{"password":{"$git":"unknown"}}"#]);
     let output = format!("{annotation}{}{}", site.diff(&["--explain"]).exits(1).output(), site.server.log());
     assert!(!output.contains("planted") && !output.contains("cGxhbnRlZC"), "{output}");
 }

@@ -2,7 +2,11 @@
 //! field managers and marks; `recorded` holds what the real ones sent.
 
 mod annotation;
+mod baseline;
+mod harmless;
 mod install;
 mod owners;
+mod properties;
 mod record;
+mod scale;
 pub mod support;

@@ -1,11 +1,10 @@
 //! What the record on an object declares, and the ways in which it misleads.
 
-use super::support::{Followed, HELM, HOTFIX, Way};
+use super::support::{Followed, HELM, HOTFIX, OPERATOR, Way};
 use crate::support::{APPLIER, MockWebhook, WEB, assert_has, eventually};
 
 const LOGIN: &str =
     "{apiVersion: v1, kind: Secret, metadata: {name: login}, stringData: {password: planted-one}}";
-const OPERATOR: &str = "system:serviceaccount:tools:operator";
 
 #[test]
 fn each_way_of_applying_guards_updates_scaling_and_deletion() {
@@ -14,7 +13,11 @@ fn each_way_of_applying_guards_updates_scaling_and_deletion() {
         way.apply(&site.cluster, WEB);
         site.assert_refuses(HOTFIX, &["store", r#"git has "shop/web:1.4.0""#]);
         site.assert_refuses("scale deploy/web --replicas=9", &["git has 3, this request sets 9"]);
-        site.assert_refuses("set env deploy/web DEBUG=1", &["env[name=DEBUG]: not in git"]);
+        let addition = match way {
+            Way::ArgoClientSide => "env[name=DEBUG]: not in git",
+            _ => "env[name=DEBUG]: not among the fields that",
+        };
+        site.assert_refuses("set env deploy/web DEBUG=1", &[addition]);
         site.assert_refuses("delete deploy/web", &["deletes it"]);
         site.dev("rollout restart deploy/web").ok();
         // An Update entry owns the server's defaults too, which git never declared.
@@ -114,7 +117,7 @@ fn what_helm_repairs_by_update_stays_declared() {
     let site = Followed::start("mode: reject");
     Way::HelmApply.apply(&site.cluster, WEB);
     site.cluster.kubectl(APPLIER, HOTFIX).ok();
-    assert_has(&site.diff(&[]).exits(1).stdout, &["managed by kubectl-set", "git:  (unknown)"]);
+    assert_has(&site.diff(&[]).exits(1).stdout, &["managed by kubectl-set", r#"git:  "shop/web:1.4.0""#]);
     site.cluster
         .kubectl(HELM, "set image deploy/web app=shop/web:1.4.0 --field-manager=helm-controller")
         .ok();

@@ -4,6 +4,7 @@ use crate::support::{APPLIER, Cluster, Project, Ran, Server, assert_has, eventua
 
 pub const KUSTOMIZE: &str = "system:serviceaccount:flux-system:kustomize-controller";
 pub const HELM: &str = "system:serviceaccount:flux-system:helm-controller";
+pub const OPERATOR: &str = "system:serviceaccount:tools:operator";
 pub const HOTFIX: &str = "set image deploy/web app=shop/web:hotfix";
 pub const COMMIT: &str = "3f2a91c0d1e2f3a4b5c6d7e8f9a0b1c2d3e4f5a6";
 
@@ -62,14 +63,17 @@ impl Way {
 
 const SERVER_SIDE: &str = "apply --server-side --force-conflicts";
 
-/// Lets the service accounts that tests play write anything, so that only we refuse.
+/// Lets the people and service accounts that tests play write anything, so that only we refuse.
 pub fn open_to_service_accounts(cluster: &Cluster) {
     let groups = ["ci", "flux-system", "gitops", "kube-system", "shop", "tools"]
         .map(|it| format!("--group=system:serviceaccounts:{it}"));
     cluster
         .kubectl(
             "dev",
-            &format!("create clusterrolebinding accounts --clusterrole=cluster-admin {}", groups.join(" ")),
+            &format!(
+                "create clusterrolebinding accounts --clusterrole=cluster-admin --user=ops --user=prober {}",
+                groups.join(" ")
+            ),
         )
         .ok();
 }
@@ -83,9 +87,14 @@ pub struct Followed {
 
 impl Followed {
     pub fn start(settings: &str) -> Self {
-        let (cluster, project) = (Cluster::start(), Project::new("", &[]));
-        open_to_service_accounts(&cluster);
+        let project = Project::new("", &[]);
         project.write("config.yaml", &format!("appliers: [argocd, flux]\n{settings}"));
+        Self::with(project)
+    }
+
+    pub fn with(project: Project) -> Self {
+        let cluster = Cluster::start();
+        open_to_service_accounts(&cluster);
         let resources = [
             "deployments",
             "deployments/scale",
@@ -93,6 +102,8 @@ impl Followed {
             "secrets",
             "services",
             "kustomizations",
+            "namespaces",
+            "pools",
         ];
         Self { server: cluster.guard(&project, &resources), project, cluster }
     }
@@ -118,6 +129,43 @@ impl Followed {
     pub fn annotation(&self, object: &str) -> Value {
         let text = self.cluster.get(object)["metadata"]["annotations"]["driftgate.dev/drift"].take();
         text.as_str().map_or(Value::Null, |text| serde_json::from_str(text).unwrap())
+    }
+
+    /// The values of all our annotations, a line each.
+    pub fn annotations(&self, object: &str) -> String {
+        let all = self.cluster.get(object)["metadata"]["annotations"].take();
+        let ours = all.as_object().into_iter().flatten().filter(|(key, _)| key.starts_with("driftgate.dev/"));
+        ours.map(|(key, value)| format!("{key}: {}\n", value.as_str().unwrap())).collect()
+    }
+
+    /// Runs `work` while the API server calls no webhook, as before the install.
+    pub fn unreviewed(&self, work: impl FnOnce()) {
+        let scale_probe = "patch deploy/probe --dry-run=server -p {\"spec\":{\"replicas\":9}}";
+        let probe = crate::support::WEB.replacen("name: web", "name: probe", 1);
+        Way::Kustomize.apply(&self.cluster, &probe);
+        let set_selector = |operator: &str, is_reviewed: bool| {
+            let selector = json!({"matchExpressions": [{"key": "never", "operator": operator}]});
+            let patch =
+                json!([{"op": "add", "path": "/webhooks/0/objectSelector", "value": selector}]).to_string();
+            for name in self
+                .cluster
+                .admin(
+                    &["get", "mutatingwebhookconfigurations,validatingwebhookconfigurations", "-oname"],
+                    "",
+                )
+                .ok()
+                .lines()
+            {
+                self.cluster.admin(&["patch", name, "--type=json", "-p", &patch], "").ok();
+            }
+            eventually("the registration is in force", || {
+                self.dev(scale_probe).stderr.contains("declared in git") == is_reviewed
+            });
+        };
+        set_selector("Exists", false);
+        work();
+        set_selector("DoesNotExist", true);
+        self.cluster.kubectl(KUSTOMIZE, "delete deploy/probe").ok();
     }
 
     pub fn diff(&self, args: &[&str]) -> Ran {

@@ -87,6 +87,10 @@ impl Cluster {
         self.api_server = Some(api_server);
     }
 
+    pub fn url(&self) -> String {
+        format!("https://127.0.0.1:{}", self.port)
+    }
+
     pub fn path(&self, name: &str) -> PathBuf {
         self.home.path().join(name)
     }
@@ -106,7 +110,7 @@ impl Cluster {
     }
 
     fn write_kubeconfig(&self, name: &str, user: Value) -> PathBuf {
-        let server = json!({"server": format!("https://127.0.0.1:{}", self.port), "certificate-authority": self.path("pki/apiserver.crt")});
+        let server = json!({"server": self.url(), "certificate-authority": self.path("pki/apiserver.crt")});
         let config = json!({
             "apiVersion": "v1", "kind": "Config", "current-context": "local",
             "clusters": [{"name": "local", "cluster": server}],

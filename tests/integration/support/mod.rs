@@ -12,7 +12,7 @@ use std::time::{Duration, Instant};
 pub use cluster::{APPLIER, Cluster};
 pub use mock_webhook::MockWebhook;
 pub use project::Project;
-pub use server::Server;
+pub use server::{Server, agent};
 
 pub const BINARY: &str = env!("CARGO_BIN_EXE_driftgate");
 

@@ -5,14 +5,12 @@ use std::collections::BTreeSet;
 use fastrand::Rng;
 use serde_json::{Value, json};
 
-use super::decision::Decision;
+use super::admit;
 use crate::compare::{Compare, Next};
-use crate::declared::Snapshot;
 use crate::declared::annotation::{Annotation, KEY};
-use crate::fixture::{config, context, review, scan, snapshot, value};
+use crate::fixture::{config, scan, snapshot, value};
 use crate::json::{Json, Naming};
 use crate::kubernetes::KindSchema;
-use crate::kubernetes::review::Request;
 
 const GIT: &str = "
 apiVersion: apps/v1
@@ -27,16 +25,6 @@ spec:
         - {name: app, image: 'web:1', args: [serve], env: [{name: MODE, value: live}]}
 ";
 const POD: &str = "/spec/template/spec";
-
-/// The object as it is stored after the write.
-fn admit(snapshot: &Snapshot, user: &str, old: &Value, mut new: Value) -> Value {
-    let body = review(user, Some(old), Some(&new)).to_string();
-    let decision = Decision::new(&context(snapshot), &Request::parse(&body, &|_| false).unwrap()).unwrap();
-    if let Some(patch) = decision.patch {
-        json_patch::patch(&mut new, &serde_json::from_slice::<json_patch::Patch>(&patch).unwrap()).unwrap();
-    }
-    new
-}
 
 fn annotation(object: &Value) -> Annotation {
     Annotation::read(object["metadata"]["annotations"][KEY].as_str())
