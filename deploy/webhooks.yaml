@@ -30,7 +30,7 @@ webhooks:
           values:
             - driftgate
             - kube-system
-  # Clears the drift annotation when a trusted writer repairs an object. It
+  # Keeps our annotations right when a trusted writer changes an object. It
   # always fails open, so that those writers never depend on driftgate.
   - name: tidy.driftgate.dev
     failurePolicy: Ignore

@@ -60,7 +60,7 @@ webhooks:
     failurePolicy: {{ .Values.webhook.failurePolicy }}
     reinvocationPolicy: Never
     {{- include "driftgate.webhook" (list . "/mutate") | nindent 4 }}
-  # Clears the drift annotation when a trusted writer repairs an object. It
+  # Keeps our annotations right when a trusted writer changes an object. It
   # always fails open, so that those writers never depend on driftgate.
   - name: tidy.driftgate.dev
     failurePolicy: Ignore
