@@ -1,4 +1,4 @@
-//! Files that the first release wrote still open whole. `install/upgrade.rs` has its chart and Secret.
+//! Files that earlier releases wrote still open whole. `install/upgrade.rs` has its chart and Secret.
 
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
@@ -56,8 +56,8 @@ fn its_config_means_what_it_meant() {
     }
 }
 
-/// The released keys of the drift annotation that an update leaves on the object.
-fn annotation_after(server: &Server, old: &Value, change: impl Fn(&mut Value)) -> Value {
+/// The object as an update leaves it.
+fn updated(server: &Server, old: &Value, change: impl Fn(&mut Value)) -> Value {
     let mut new = old.clone();
     change(&mut new);
     let response = server.post("/mutate", &review::update(&old.to_string(), &new.to_string()));
@@ -66,6 +66,12 @@ fn annotation_after(server: &Server, old: &Value, change: impl Fn(&mut Value)) -
             serde_json::from_slice(&BASE64_STANDARD.decode(patch).unwrap()).unwrap();
         json_patch::patch(&mut new, &patch).unwrap();
     }
+    new
+}
+
+/// The keys of format 1 in the drift annotation that an update leaves on the object.
+fn annotation_after(server: &Server, old: &Value, change: impl Fn(&mut Value)) -> Value {
+    let new = updated(server, old, change);
     let Some(annotation) = new["metadata"]["annotations"][DRIFT].as_str().map(yaml) else {
         return Value::Null;
     };
@@ -87,4 +93,39 @@ fn its_drift_annotation_keeps_each_path_until_that_is_repaired() {
         (new["spec"], new["metadata"]["labels"]) = (yaml(WEB)["spec"].take(), json!({"app": "web"}));
     };
     assert_eq!(annotation_after(&server, &drifted, repair), Value::Null);
+}
+
+#[test]
+fn the_values_in_a_drift_annotation_of_format_2_move_to_the_baseline_annotation() {
+    let project = Project::new("", &[]);
+    project.write("config.yaml", "appliers: [flux]");
+    let server = project.serve();
+    let drift_of = |object: &Value| {
+        let report = project.diff(&object.to_string(), &["-ojson"]).exits(1).json();
+        let fields = report["objects"][0]["drift"].as_array().unwrap().iter();
+        Value::from_iter(fields.map(|field| json!([field["path"], field["git"], field["by"]])))
+    };
+    let app = "spec.template.spec.containers[name=app]";
+    let expected = json!([
+        ["spec.replicas", "3", "dev"],
+        [format!("{app}.env[name=MODE]"), r#"{"name":"MODE","value":"live"}"#, "dev"],
+        [format!("{app}.env[name=DEBUG]"), null, "dev"],
+        [format!("{app}.image"), r#""shop/web:1.4.0""#, "dev"],
+        [format!("{app}.ports[containerPort=8080]"), r#"{"containerPort":8080,"protocol":"TCP"}"#, "dev"],
+        ["spec.template.spec.tolerations[0]", r#"{"key":"gpu","operator":"Exists"}"#, "dev"],
+    ]);
+    let stored = yaml(include_str!("../released/drifted-format-2.json"));
+    let mut restored_from_backup = stored.clone();
+    restored_from_backup["metadata"]["uid"] = "another".into();
+    for released in [stored, restored_from_backup] {
+        assert_eq!(drift_of(&released), expected);
+        let migrated = updated(&server, &released, |_| ());
+        let annotations = &migrated["metadata"]["annotations"];
+        assert!(
+            annotations["driftgate.dev/baseline"].is_string()
+                && yaml(annotations[DRIFT].as_str().unwrap())["record"].is_null()
+        );
+        assert_eq!(drift_of(&migrated), expected);
+        assert_eq!(updated(&server, &migrated, |_| ()), migrated);
+    }
 }
