@@ -13,8 +13,8 @@ pub struct Verdict {
     /// What remains of the old object's drift annotation.
     pub carried: Annotation,
     pub rule_uses: Vec<RuleUse>,
-    /// Whether the write differs from the baseline at all, drift or not.
-    pub has_differences: bool,
+    /// Whether the write changes or removes a declared value, drift or not.
+    pub changes_declared: bool,
     /// The applier that an untrusted requester seems to be.
     pub untrusted_applier: Option<String>,
 }

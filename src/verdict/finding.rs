@@ -29,7 +29,7 @@ impl Finding {
         classifier: &Classifier<'_, '_>,
         is_unknown: bool,
     ) -> Self {
-        let (declaration, git) = (classifier.baseline.declaration(), &classifier.baseline.desired);
+        let (declaration, git) = (classifier.baseline.declaration(), classifier.baseline.desired());
         let root = Sensitivity::of_object(declaration.object.is_secret());
         // The name that marks a credential may be on one side only.
         let sensitivity =

@@ -6,10 +6,12 @@ use serde_json::Value;
 use super::mode::{self, ModeChoice, Softened};
 use super::subject::id_of;
 use super::write::Write;
-use super::{Context, Drift, NoVerdict, Offence, Requester, Subject, Verdict, deletion};
+use super::{Context, Drift, NoVerdict, Offence, Requester, Subject, Verdict, break_glass, deletion};
+use crate::config::Mode;
 use crate::declared::Snapshot;
 use crate::declared::annotation::Annotation;
 use crate::declared::baseline::{AdmittedWrite, Baseline, Resolution, resolve};
+use crate::kubernetes::identities::{edits_in_place, is_by_hand};
 use crate::kubernetes::review::{LazyObject, Operation, Request};
 use crate::kubernetes::status_carries_annotations;
 
@@ -29,6 +31,8 @@ pub struct Judge<'a, 'r> {
     pub requester: Requester,
     /// Empty if the object is not guarded. For the applier's own write, what that write declares.
     pub baselines: Vec<Baseline<'a>>,
+    /// The write changes nothing that is compared, so there is nothing to judge or to save.
+    changes_nothing: bool,
 }
 
 /// Whether judging will surely read the request's objects, going by what comes before them.
@@ -95,21 +99,36 @@ impl<'a, 'r> Judge<'a, 'r> {
         {
             baselines = vec![applied];
         }
-        Self { context, request, subject, requester, baselines }
+        let is_unaffected =
+            |baseline: &Baseline<'a>| subject.new.as_ref().is_some_and(|new| baseline.is_unaffected_by(new));
+        // Applying a whole manifest by hand can share fields without changing any.
+        let sends_manifest = subject
+            .field_manager
+            .as_deref()
+            .is_some_and(|manager| is_by_hand(manager) && !edits_in_place(manager));
+        let changes_nothing = request.sub_resource != "scale"
+            && !sends_manifest
+            && baselines.first().is_some_and(is_unaffected);
+        Self { context, request, subject, requester, baselines, changes_nothing }
     }
 
     /// `None` if the request touches nothing that is guarded.
     pub fn verdict(&self) -> Result<Option<Verdict>, NoVerdict> {
-        let verdict = if self.subject.new.is_some() { self.write() } else { deletion::judge(self)? };
+        let verdict = match self.subject.new {
+            None => deletion::judge(self)?,
+            Some(_) if self.changes_nothing => Some(Verdict::default()),
+            Some(_) => self.write(),
+        };
         Ok(verdict.map(|verdict| Verdict { untrusted_applier: self.untrusted_applier(), ..verdict }))
     }
 
     fn write(&self) -> Option<Verdict> {
         let new = self.subject.new.as_ref()?;
         let old_annotation = self.subject.old.as_ref().map(|old| Annotation::of(old)).unwrap_or_default();
-        let write = Write { judge: self, new, old_annotation: &old_annotation };
         let declarations: Vec<_> = self.baselines.iter().map(Baseline::declaration).collect();
         let (decisive, mut choice) = ModeChoice::softest(self.context, self.request, &declarations)?;
+        let refuses_drift = choice.mode == Mode::Reject && !break_glass::may_apply(self);
+        let write = Write { judge: self, new, old_annotation: &old_annotation, refuses_drift };
         let mut judged = write.against(&self.baselines[decisive]);
         // A write that suits any one declaration is not drift.
         for (_, other) in self.baselines.iter().enumerate().filter(|(position, _)| *position != decisive) {
@@ -126,7 +145,7 @@ impl<'a, 'r> Judge<'a, 'r> {
             drift: fields.map(|fields| Drift::new(&declarations, decisive, choice, Offence::Fields(fields))),
             carried: judged.carried,
             rule_uses: judged.rule_uses,
-            has_differences: judged.has_differences,
+            changes_declared: judged.changes_declared,
             untrusted_applier: None,
         })
     }
@@ -135,8 +154,8 @@ impl<'a, 'r> Judge<'a, 'r> {
     /// the write is drift, except that `audit` mode never begins to annotate an object.
     pub fn remember(&self, verdict: &Verdict, is_audited: bool, byte_budget: usize) -> Option<String> {
         let write = AdmittedWrite {
-            new: self.subject.new.as_ref()?,
-            has_differences: verdict.has_differences,
+            new: self.subject.new.as_ref().filter(|_| !self.changes_nothing)?,
+            changes_declared: verdict.changes_declared,
             is_annotated: !is_audited && self.requester != Requester::Trusted,
         };
         self.baseline_to_save()?.remember(&write, byte_budget)

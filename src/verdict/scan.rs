@@ -83,14 +83,14 @@ impl Scanner<'_> {
         let annotation = PathIndex::new(&annotation);
         let managers = Managers {
             annotation: &annotation,
-            replicas_path: replicas_path(declaration.object, declaration.resource, &baseline.desired),
+            replicas_path: replicas_path(declaration.object, declaration.resource, baseline.desired()),
             autoscaling: self.autoscalers.of(declaration.object),
         };
         let classifier =
             Classifier::new(self.config, baseline, live, Author::Managers(managers), JqSteps::All);
         let compare = Compare {
             explain: self.explain,
-            ..Compare::new(classifier.evidence.schema, &baseline.desired, &live.tree)
+            ..Compare::new(classifier.evidence.schema, baseline.desired(), &live.tree)
         };
         let mut tally = Tally {
             scanner: self,

@@ -21,6 +21,8 @@ pub struct Write<'w, 'a, 'r> {
     pub judge: &'w Judge<'a, 'r>,
     pub new: &'a LiveObject<'a>,
     pub old_annotation: &'w Annotation,
+    /// Any certain drift gets the write refused, so there is no need to look for more.
+    pub refuses_drift: bool,
 }
 
 #[derive(Default)]
@@ -29,7 +31,7 @@ pub struct Judged {
     /// The old annotation, less the paths that no longer differ.
     pub carried: Annotation,
     pub rule_uses: Vec<RuleUse>,
-    pub has_differences: bool,
+    pub changes_declared: bool,
 }
 
 /// Collects what the differences of one write come to.
@@ -44,6 +46,7 @@ struct Tally<'w, 'a> {
     unnamed: Vec<Blame>,
     /// Defaults that follow from the drift, and will outlast it.
     consequences: Vec<Blame>,
+    changes_declared: bool,
 }
 
 impl<'w, 'a> Write<'w, 'a, '_> {
@@ -53,21 +56,23 @@ impl<'w, 'a> Write<'w, 'a, '_> {
             old: subject.old.as_ref().map(|old| &old.tree),
             // Old drift matters only to the annotation.
             only_written: self.old_annotation.is_empty() || self.judge.request.sub_resource == "scale",
-            ..Compare::new(baseline.declaration().schema(self.new.api().1), &baseline.desired, &self.new.tree)
+            ..Compare::new(baseline.schema(self.new.api().1), baseline.desired(), &self.new.tree)
         };
         // Most writes have no difference at all.
-        let mut tally = None;
-        let mut add = |path: &Path<'_>, difference: &Difference<'_>| {
+        let mut tally: Option<Tally<'_, '_>> = None;
+        compare.run(&mut |path, difference| {
             tally.get_or_insert_with(|| self.tally(baseline)).add(path, difference)
-        };
+        });
+        let is_refused = self.refuses_drift
+            && tally.as_ref().is_some_and(|tally| tally.fields.total > tally.fields.unknown);
         let tampering = match requester {
+            _ if is_refused => None,
             Requester::Trusted => baseline.earlier_tampering(),
             _ => baseline.tampering(self.new, context.can_patch),
         };
         if let Some(tampering) = tampering {
-            add(&tampering.path(), &tampering.difference());
+            tally.get_or_insert_with(|| self.tally(baseline)).add(&tampering.path(), &tampering.difference());
         }
-        compare.run(&mut add);
         tally.map(Tally::finish).unwrap_or_default()
     }
 
@@ -93,12 +98,14 @@ impl<'w, 'a> Write<'w, 'a, '_> {
             carried: BTreeMap::new(),
             unnamed: Vec::new(),
             consequences: Vec::new(),
+            changes_declared: false,
         }
     }
 }
 
 impl Tally<'_, '_> {
     fn add(&mut self, path: &Path<'_>, difference: &Difference<'_>) -> Next {
+        self.changes_declared |= difference.written && difference.declared.is_some();
         let class = self.classifier.classify(path, difference);
         if let Class::Ignored(_, depth) = class {
             return Next::Leave(depth);
@@ -170,7 +177,7 @@ impl Tally<'_, '_> {
             fields: self.fields,
             carried,
             rule_uses: self.classifier.filter.uses(),
-            has_differences: true,
+            changes_declared: self.changes_declared,
         }
     }
 }

@@ -122,7 +122,7 @@ fn no_write_but_the_appliers_changes_the_baseline() {
         let object = Object::parse(&text).unwrap();
         let live = LiveObject::new(&object);
         match resolve(context(&site.snapshot).world, ObjectRef::of(&object), Observed::Object(&live)) {
-            Resolution::Guarded(baselines) => baselines[0].desired.to_string(),
+            Resolution::Guarded(baselines) => baselines[0].desired().to_string(),
             _ => panic!("not guarded: {text}"),
         }
     };

@@ -157,6 +157,17 @@ impl<'a> Applied<'a> {
         })
     }
 
+    /// Whether a manifest is a hook, or is marked as not to be kept as declared.
+    pub(super) fn opts_out(&self, manifest: &Json<'_>) -> bool {
+        self.applier.opt_outs.iter().any(|(key, wanted)| {
+            let mut values = ["annotations", "labels"]
+                .into_iter()
+                .filter_map(|map| manifest.text_at(&["metadata", map, key]));
+            values
+                .any(|value| wanted.eq_ignore_ascii_case(value) || (wanted == "*" && value != "crd-install"))
+        })
+    }
+
     /// `applied` is when the applier last wrote the object. An inventory follows within `grace`.
     pub(super) fn orphaned(
         &self,

@@ -104,7 +104,7 @@ impl OwnerSource {
         let stored = LiveObject::new(&object);
         let no_owners = Owners::default();
         let baseline = Baseline::applied(id, &stored, None, appliers, &no_owners);
-        let declared = baseline.as_ref().map_or(&live, |baseline| &baseline.desired);
+        let declared = baseline.as_ref().map_or(&live, Baseline::desired);
         let rules =
             if self.settings.is_some() { declared.get("data") } else { first(declared, &facts.rules) };
         let rules_fingerprint = rules.map_or(0, Json::fingerprint);

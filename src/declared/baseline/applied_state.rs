@@ -1,12 +1,10 @@
 //! The last applied state of one object, from last-applied or managedFields, and which applier's it is.
 
-use std::time::Duration;
-
 use jiff::Timestamp;
 
 use super::{SavedBaseline, last_applied, managed_fields, replicas};
 use crate::config::Applier;
-use crate::declared::{Applied, Owners, Unguarded};
+use crate::declared::{Applied, Owners};
 use crate::json::Json;
 use crate::kubernetes::{FOLDED_ENTRIES, FieldsEntry, LiveObject, ObjectRef, Resource, split_api_version};
 
@@ -125,22 +123,6 @@ impl<'a> AppliedState<'a> {
             "Namespace" => is_listed,
             _ => is_apply || (is_listed && !is_owner),
         }
-    }
-
-    /// Why the object is not guarded, if it is not. An inventory follows an apply within `grace`.
-    pub fn unguarded(&self, desired: &Json<'_>, now: Timestamp, grace: Duration) -> Option<Unguarded> {
-        // This reads what is declared, so that an edit cannot opt an object out.
-        let opts_out = |(key, wanted): (&String, &String)| {
-            let mut values = ["annotations", "labels"]
-                .into_iter()
-                .filter_map(|map| desired.text_at(&["metadata", map, key]));
-            values
-                .any(|value| wanted.eq_ignore_ascii_case(value) || (wanted == "*" && value != "crd-install"))
-        };
-        if self.applied.applier.opt_outs.iter().any(opts_out) {
-            return Some(Unguarded::OptedOut);
-        }
-        self.applied.orphaned(self.id, self.applied_at(), now, grace)
     }
 }
 

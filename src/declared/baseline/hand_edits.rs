@@ -56,8 +56,7 @@ impl<'a> Baseline<'a> {
         set: &Json<'_>,
         state: Option<&AppliedState<'a>>,
     ) -> Option<Json<'static>> {
-        let declaration = self.declaration();
-        let schema = declaration.schema(declaration.object.version);
+        let schema = self.schema(self.live?.api().1);
         let appliers: Vec<_> =
             state.into_iter().flat_map(AppliedState::entries).map(FieldsEntry::fields).collect();
         field_set::subtract(set, &appliers, &|path| {

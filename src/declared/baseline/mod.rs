@@ -27,7 +27,7 @@ use jiff::Timestamp;
 use super::{Applied, Declaration, Owners, Snapshot, Unguarded};
 use crate::config::Applier;
 use crate::json::{Json, Path};
-use crate::kubernetes::{LiveObject, ObjectRef, Resource, claims};
+use crate::kubernetes::{KindSchema, LiveObject, ObjectRef, Resource, claims};
 use applied_state::AppliedState;
 use hand_edits::HandEdit;
 pub use remember::AdmittedWrite;
@@ -60,8 +60,8 @@ pub enum Resolution<'a> {
 }
 
 pub struct Baseline<'a> {
-    /// The declared fields. One that is declared with a value that we could not save is [`Json::Unknown`].
-    pub desired: Json<'a>,
+    /// Read only when it is asked for, as many writes change nothing that is compared.
+    desired: OnceCell<Json<'a>>,
     origin: Origin<'a>,
     live: Option<&'a LiveObject<'a>>,
     saved: Option<SavedBaseline>,
@@ -105,8 +105,7 @@ pub fn resolve<'a>(world: World<'a>, id: ObjectRef<'a>, observed: Observed<'a>) 
 impl<'a> Baseline<'a> {
     fn listed(declaration: Declaration<'a>, live: Option<&'a LiveObject<'a>>) -> Self {
         let saved = live.and_then(SavedBaseline::on).filter(|saved| saved.manager.is_empty());
-        let desired = declaration.tree().into_owned();
-        Self { desired, origin: Origin::Listed(declaration), live, saved, unreviewed: OnceCell::new() }
+        Self::new(Origin::Listed(declaration), live, saved)
     }
 
     /// What one of `appliers` applied, whether or not a source lists the object, and whether or not it is guarded.
@@ -119,41 +118,66 @@ impl<'a> Baseline<'a> {
     ) -> Option<Self> {
         let saved = SavedBaseline::on(live);
         let state = AppliedState::find(id, live, resource, saved.as_ref(), appliers, owners)?;
-        let content = state.content();
-        let saved = saved.and_then(|saved| saved.in_force(&state, &content));
-        Some(Self::restored(state, content, saved))
+        let saved = saved.and_then(|saved| saved.in_force(&state));
+        Some(Self::new(Origin::Applied(state), Some(live), saved))
     }
 
-    /// `content` with the saved values put back.
-    fn restored(state: AppliedState<'a>, content: Json<'a>, saved: Option<SavedBaseline>) -> Self {
+    fn new(origin: Origin<'a>, live: Option<&'a LiveObject<'a>>, saved: Option<SavedBaseline>) -> Self {
+        Self { desired: OnceCell::new(), origin, live, saved, unreviewed: OnceCell::new() }
+    }
+
+    /// One whose applied state has this `content`, whatever the object shows.
+    fn with_content(state: AppliedState<'a>, content: Json<'a>, saved: Option<SavedBaseline>) -> Self {
         let live = state.live;
-        let mut baseline = Self {
-            desired: content,
-            origin: Origin::Applied(state),
-            live: Some(live),
-            saved: None,
-            unreviewed: OnceCell::new(),
-        };
-        if let Some(saved) = saved {
-            // A value that was saved as "the same as the live one" is lost if a hand edit has passed us by.
-            let is_reviewed = baseline.hand_edits(live, saved.reviewed_at).is_empty();
-            let live = if is_reviewed { &live.tree } else { &Json::Null };
-            saved.values.iter().for_each(|value| value.restore(&mut baseline.desired, live));
-            baseline.saved = Some(saved);
-        }
+        let baseline = Self::new(Origin::Applied(state), Some(live), saved);
+        baseline.desired.get_or_init(|| baseline.restore(content, live));
         baseline
+    }
+
+    /// The declared fields. One that is declared with a value that we could not save is [`Json::Unknown`].
+    pub fn desired(&self) -> &Json<'a> {
+        self.desired.get_or_init(|| match &self.origin {
+            Origin::Listed(declaration) => declaration.tree().into_owned(),
+            Origin::Applied(state) => self.restore(state.content(), state.live),
+        })
+    }
+
+    /// Puts the saved values back into `content`.
+    fn restore(&self, mut content: Json<'a>, live: &'a LiveObject<'a>) -> Json<'a> {
+        let Some(saved) = &self.saved else { return content };
+        // A value that was saved as "the same as the live one" is lost if a hand edit has passed us by.
+        let live = if self.hand_edits(live, saved.reviewed_at).is_empty() { &live.tree } else { &Json::Null };
+        saved.values.iter().for_each(|value| value.restore(&mut content, live));
+        content
+    }
+
+    pub fn schema(&self, version: &str) -> KindSchema<'_> {
+        match &self.origin {
+            Origin::Listed(declaration) => declaration.schema(version),
+            Origin::Applied(state) => {
+                state.applied.declaration(state.id, state.resource, &Json::Null).schema(version)
+            }
+        }
     }
 
     pub fn declaration(&self) -> Declaration<'_> {
         match &self.origin {
             Origin::Listed(declaration) => *declaration,
-            Origin::Applied(state) => state.applied.declaration(state.id, state.resource, &self.desired),
+            Origin::Applied(state) => state.applied.declaration(state.id, state.resource, self.desired()),
         }
     }
 
     /// Why an applied object is not guarded, if it is not. An inventory follows an apply within `grace`.
     pub fn unguarded(&self, now: Timestamp, grace: Duration) -> Option<Unguarded> {
-        self.applied_state()?.unguarded(&self.desired, now, grace)
+        let state = self.applied_state()?;
+        // What is declared decides, so that an edit cannot opt an object out. Managed fields are part of the live object.
+        let may_opt_out = self.saved.is_some()
+            || !self.is_from_managed_fields()
+            || state.applied.opts_out(&state.live.tree);
+        if may_opt_out && state.applied.opts_out(self.desired()) {
+            return Some(Unguarded::OptedOut);
+        }
+        state.applied.orphaned(state.id, state.applied_at(), now, grace)
     }
 
     /// Who applied the object. `None` for a listed source.
@@ -170,7 +194,7 @@ impl<'a> Baseline<'a> {
 
     /// Such a baseline lacks whatever was taken from the applier by a write that we did not review.
     pub fn is_from_managed_fields(&self) -> bool {
-        self.declaration().is_from_managed_fields()
+        self.applied_by().is_some_and(|applied| applied.from_managed_fields)
     }
 
     /// Whether the server has folded the applier's fields into one entry with other managers'.

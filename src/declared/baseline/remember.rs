@@ -4,13 +4,14 @@ use super::saved::MAX_BYTES;
 use super::{AppliedState, Baseline, HandEdit, SavedBaseline, hand_edits};
 use crate::compare::exact::{self, Loss, OriginalValue};
 use crate::compare::{Compare, Next};
+use crate::declared::annotation;
 use crate::kubernetes::identities::is_by_hand;
 use crate::kubernetes::{FieldsEntry, LiveObject, Sensitivity};
 
 pub struct AdmittedWrite<'a> {
     pub new: &'a LiveObject<'a>,
-    /// Whether the comparison found that it differs from the baseline.
-    pub has_differences: bool,
+    /// Whether it changes or removes a declared value.
+    pub changes_declared: bool,
     /// Whether the drift annotation gets the drift that it makes.
     pub is_annotated: bool,
 }
@@ -52,7 +53,23 @@ impl<'a> Baseline<'a> {
         });
         saved.unreviewed = edits.collect();
         let content = if says_all { after.content_after_apply() } else { after.content() };
-        Some(Self::restored(after, content, Some(saved)))
+        Some(Self::with_content(after, content, Some(saved)))
+    }
+
+    /// Whether the write of `new` leaves all that is compared or saved as it was, as a restart or a finalizer does.
+    /// That is quicker to see than what the baseline is.
+    pub fn is_unaffected_by(&self, new: &LiveObject<'_>) -> bool {
+        let Some(old) = self.live else { return false };
+        let mut is_same =
+            self.saved.is_none() && old.annotation(annotation::KEY).is_none() && self.is_untouched_in(new);
+        if is_same {
+            let compare = Compare::new(self.schema(new.api().1), &old.tree, &new.tree);
+            Compare { old: Some(&old.tree), only_written: true, ..compare }.run(&mut |_, _| {
+                is_same = false;
+                Next::Stop
+            });
+        }
+        is_same
     }
 
     pub fn is_saved(&self) -> bool {
@@ -63,11 +80,11 @@ impl<'a> Baseline<'a> {
     /// `byte_budget` bytes. `None` if it does so without one.
     pub fn remember(&self, write: &AdmittedWrite<'a>, byte_budget: usize) -> Option<String> {
         let (old, new) = (self.live?, write.new);
-        let is_untouched = !write.has_differences && self.saved.is_none() && self.is_untouched_in(new);
+        let is_untouched = !write.changes_declared && self.saved.is_none() && self.is_untouched_in(new);
         let after = self.applied_state().map(|state| state.on(new));
         let content = after.as_ref().filter(|_| !is_untouched).map(AppliedState::content);
         let losses =
-            content.as_ref().map(|content| exact::losses(&self.desired, content)).unwrap_or_default();
+            content.as_ref().map(|content| exact::losses(self.desired(), content)).unwrap_or_default();
         if losses.is_empty()
             && self.saved.is_none()
             && !self.is_from_managed_fields()
@@ -124,7 +141,7 @@ impl<'a> Baseline<'a> {
         if text_of(&saved).is_none_or(|text| text.len() > byte_budget / 2) {
             saved = without_edits(saved);
         }
-        for values in exact::save(losses, &self.desired, &new.tree, sensitivity, byte_budget) {
+        for values in exact::save(losses, self.desired(), &new.tree, sensitivity, byte_budget) {
             saved.values = values;
             if saved.values.len() < losses.len() {
                 continue;
@@ -158,8 +175,8 @@ impl<'a> Baseline<'a> {
             return false;
         };
         let mut has_taken = false;
-        let schema = self.declaration().schema(new.api().1);
-        Compare { old: Some(&old.tree), ..Compare::new(schema, &self.desired, &new.tree) }.run(
+        let schema = self.schema(new.api().1);
+        Compare { old: Some(&old.tree), ..Compare::new(schema, self.desired(), &new.tree) }.run(
             &mut |path, difference| {
                 let is_hands = |live: &LiveObject<'_>| {
                     live.fields().managers(path).iter().any(|manager| is_by_hand(manager.name))

@@ -68,7 +68,7 @@ pub fn baseline_of_scale<'a>(
         content.set(&path[..1], Json::Map(Vec::new()));
         restore_count(&state, &mut content);
     }
-    Some(Baseline::restored(state, content, None))
+    Some(Baseline::with_content(state, content, None))
 }
 
 fn saved_count<'e>(applier: &Applier, entry: &'e FieldsEntry<'_>) -> Option<&'e str> {
@@ -82,7 +82,7 @@ impl Baseline<'_> {
         let state = self.applied_state().filter(|_| self.is_from_managed_fields())?;
         let path = replicas_path(state.id, state.resource, &state.live.tree)?;
         let declared =
-            self.desired.at(&path).or(self.may_have_lost(&Path::of_keys(&path)).then_some(&Json::Unknown));
+            self.desired().at(&path).or(self.may_have_lost(&Path::of_keys(&path)).then_some(&Json::Unknown));
         let declared = match declared.map(Json::integer) {
             Some(Some(count)) => count.to_string(),
             // An autoscaler leaves its own entry, which says as much, except at zero.

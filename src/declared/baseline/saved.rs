@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use super::{AppliedState, HandEdit};
 use crate::compare::exact::OriginalValue;
 use crate::declared::annotation;
-use crate::json::{Json, Object};
+use crate::json::{LAST_APPLIED, Object};
 use crate::kubernetes::{FieldsEntry, LiveObject, ObjectRef};
 
 pub const KEY: &str = "driftgate.dev/baseline";
@@ -65,8 +65,7 @@ impl SavedBaseline {
             serde_json::from_str::<DriftAnnotationFormat2>(live.annotation(annotation::KEY)?).ok()?.record;
         // That format also marked a value as unknown where last-applied has it.
         let has_last_applied = |entry: &FieldsEntry<'_>| {
-            entry.manager == record.manager
-                && entry.has(&["metadata", "annotations", crate::json::LAST_APPLIED])
+            entry.manager == record.manager && entry.has(&["metadata", "annotations", LAST_APPLIED])
         };
         if live.fields().0.iter().any(has_last_applied) {
             record.earlier.retain(|value| !value.is_unknown());
@@ -85,12 +84,13 @@ impl SavedBaseline {
         format!("{kind}/{namespace}/{name}")
     }
 
-    /// Leaves out what an apply has overtaken that we did not review. `content` is what `state` shows by itself.
-    pub fn in_force(mut self, state: &AppliedState<'_>, content: &Json<'_>) -> Option<Self> {
+    /// Leaves out what an apply has overtaken that we did not review.
+    pub fn in_force(mut self, state: &AppliedState<'_>) -> Option<Self> {
         state.applied.applier.writes_as(&self.manager).then_some(())?;
         if state.applied_at() > self.applied_at {
             let says_all = state.last_applied.is_some() || state.applied_server_side_at() > self.applied_at;
-            self.values.retain(|value| !says_all && value.find(content).is_none());
+            let content = state.content();
+            self.values.retain(|value| !says_all && value.find(&content).is_none());
             self.unreviewed
                 .iter_mut()
                 .for_each(|edit| edit.applied_since |= says_all && state.last_applied.is_none());

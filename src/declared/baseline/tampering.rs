@@ -66,8 +66,8 @@ impl<'a> Baseline<'a> {
     /// A server-side apply by kubectl replaces last-applied too. Git's own manifest lacks only the applier's marks.
     fn is_contradicted_by(&self, after: &AppliedState<'_>) -> bool {
         let (content, mut contradicts) = (after.content(), false);
-        let schema = self.declaration().schema(after.id.version);
-        Compare::new(schema, &self.desired, &content).run(&mut |path, difference| {
+        let schema = self.schema(after.id.version);
+        Compare::new(schema, self.desired(), &content).run(&mut |path, difference| {
             let is_mark = path.keys().next_back().is_some_and(|key| after.applied.marks.contains(&key));
             contradicts = difference.contradicts_git && !is_mark && !path.is(&["metadata", "namespace"]);
             if contradicts { Next::Stop } else { Next::Continue }

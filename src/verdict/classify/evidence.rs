@@ -28,8 +28,8 @@ impl<'s, 'a> Evidence<'s, 'a> {
     pub fn new(live: &'s LiveObject<'a>, baseline: &'s Baseline<'a>) -> Self {
         Self {
             live,
-            schema: baseline.declaration().schema(live.api().1),
-            git: &baseline.desired,
+            schema: baseline.schema(live.api().1),
+            git: baseline.desired(),
             last_applied: OnceCell::new(),
             is_new_apply: OnceCell::new(),
             steps_left: Cell::new(MAX_STEPS),

@@ -55,7 +55,7 @@ impl<'s, 'a> Classifier<'s, 'a> {
         let filter = Filter::new(
             declaration.rules(config),
             declaration.object,
-            &baseline.desired,
+            baseline.desired(),
             &live.tree,
             jq_steps,
         );
