@@ -277,10 +277,10 @@ impl<'v, 'a> Walk<'v, 'a> {
     }
 }
 
-type Merged<'a> = (&'a str, Option<&'a Json<'a>>, Option<&'a Json<'a>>);
+pub type Merged<'a> = (&'a str, Option<&'a Json<'a>>, Option<&'a Json<'a>>);
 
 /// Every key of two sorted maps, with its value in each.
-fn merge<'a>(left: &'a [Member<'a>], right: &'a [Member<'a>]) -> impl Iterator<Item = Merged<'a>> {
+pub fn merge<'a>(left: &'a [Member<'a>], right: &'a [Member<'a>]) -> impl Iterator<Item = Merged<'a>> {
     let (mut left, mut right) = (left.iter().peekable(), right.iter().peekable());
     std::iter::from_fn(move || {
         let order = match (left.peek(), right.peek()) {

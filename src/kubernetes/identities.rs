@@ -69,12 +69,15 @@ pub fn trusted_users() -> impl Iterator<Item = String> {
 }
 
 /// Field managers that mean a hand edit. A browser's name is what web consoles leave.
-const INTERACTIVE_MANAGERS: &str = "kubectl kubectl-annotate kubectl-edit kubectl-label kubectl-patch \
-    kubectl-replace kubectl-rollout kubectl-scale kubectl-set kubectl-taint k9s lens freelens headlamp dashboard \
-    mozilla argocd-server";
+#[rustfmt::skip]
+const INTERACTIVE_MANAGERS: &[&str] = &[
+    "kubectl", "kubectl-annotate", "kubectl-edit", "kubectl-label", "kubectl-patch", "kubectl-replace",
+    "kubectl-rollout", "kubectl-scale", "kubectl-set", "kubectl-taint", "k9s", "lens", "freelens", "headlamp",
+    "dashboard", "mozilla", "argocd-server",
+];
 
 pub fn is_interactive(manager: &str) -> bool {
-    INTERACTIVE_MANAGERS.split_ascii_whitespace().any(|tool| tool.eq_ignore_ascii_case(manager))
+    INTERACTIVE_MANAGERS.iter().any(|tool| tool.eq_ignore_ascii_case(manager))
 }
 
 /// An interactive tool that sends only what a person has changed, and never a whole manifest.

@@ -29,6 +29,8 @@ pub struct FieldsEntry<'a> {
     #[serde(borrow)]
     fields_v1: Option<&'a RawValue>,
     #[serde(skip)]
+    parsed_time: OnceCell<Option<Timestamp>>,
+    #[serde(skip)]
     fields: OnceCell<Json<'a>>,
 }
 
@@ -63,7 +65,7 @@ impl<'a> FieldsEntry<'a> {
 
     /// When it last changed a value, to the second and by the API server's clock.
     pub fn time(&self) -> Option<Timestamp> {
-        self.time?.parse().ok()
+        *self.parsed_time.get_or_init(|| self.time?.parse().ok())
     }
 
     /// The set of owned fields as it was sent.

@@ -15,6 +15,9 @@ use crate::kubernetes::identities::{edits_in_place, is_by_hand};
 use crate::kubernetes::review::{LazyObject, Operation, Request};
 use crate::kubernetes::status_carries_annotations;
 
+/// For a larger object, looking whether a write changes anything can cost as much as judging it.
+const MAX_QUICK_LOOK: usize = 64 * 1024;
+
 /// What can be told about a request without reading its objects.
 #[derive(Debug, PartialEq)]
 pub enum Triage {
@@ -107,6 +110,7 @@ impl<'a, 'r> Judge<'a, 'r> {
             .as_deref()
             .is_some_and(|manager| is_by_hand(manager) && !edits_in_place(manager));
         let changes_nothing = request.sub_resource != "scale"
+            && request.object_bytes <= MAX_QUICK_LOOK
             && !sends_manifest
             && baselines.first().is_some_and(is_unaffected);
         Self { context, request, subject, requester, baselines, changes_nothing }
@@ -155,6 +159,7 @@ impl<'a, 'r> Judge<'a, 'r> {
     pub fn remember(&self, verdict: &Verdict, is_audited: bool, byte_budget: usize) -> Option<String> {
         let write = AdmittedWrite {
             new: self.subject.new.as_ref().filter(|_| !self.changes_nothing)?,
+            field_manager: self.subject.field_manager.as_deref(),
             changes_declared: verdict.changes_declared,
             is_annotated: !is_audited && self.requester != Requester::Trusted,
         };

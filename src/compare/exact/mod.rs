@@ -8,6 +8,7 @@ mod stored_value;
 
 use std::collections::HashMap;
 
+use super::walk::merge;
 use crate::json::Json;
 use crate::kubernetes::{OUR_PREFIX, Sensitivity};
 pub use original_value::OriginalValue;
@@ -53,12 +54,10 @@ fn walk<'j>(
         found.len() <= limit
     };
     let is_done = match (desired, content) {
-        (Some(desired @ Json::Map(wanted)), Some(content @ Json::Map(present))) => {
-            let extra = present.iter().filter(|(key, _)| desired.get(key).is_none());
-            let keys = wanted.iter().chain(extra).map(|(key, _)| &**key);
+        (Some(Json::Map(wanted)), Some(Json::Map(present))) => {
             // An applier can come to manage our own annotations, which must not be saved in themselves.
-            let keys = keys.filter(|key| !key.starts_with(OUR_PREFIX));
-            keys.map(|key| (Step::Key(key), desired.get(key), content.get(key))).all(&mut below)
+            let members = merge(wanted, present).filter(|(key, ..)| !key.starts_with(OUR_PREFIX));
+            members.map(|(key, desired, content)| (Step::Key(key), desired, content)).all(&mut below)
         }
         _ if desired == content => true,
         (Some(Json::List(wanted)), Some(Json::List(present))) => ENTRY_KEYS

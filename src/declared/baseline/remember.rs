@@ -10,6 +10,7 @@ use crate::kubernetes::{FieldsEntry, LiveObject, Sensitivity};
 
 pub struct AdmittedWrite<'a> {
     pub new: &'a LiveObject<'a>,
+    pub field_manager: Option<&'a str>,
     /// Whether it changes or removes a declared value.
     pub changes_declared: bool,
     /// Whether the drift annotation gets the drift that it makes.
@@ -80,7 +81,15 @@ impl<'a> Baseline<'a> {
     /// `byte_budget` bytes. `None` if it does so without one.
     pub fn remember(&self, write: &AdmittedWrite<'a>, byte_budget: usize) -> Option<String> {
         let (old, new) = (self.live?, write.new);
-        let is_untouched = !write.changes_declared && self.saved.is_none() && self.is_untouched_in(new);
+        // Last-applied does not depend on the live values, as managed fields do.
+        let keeps_values = !write.changes_declared || !self.is_from_managed_fields();
+        let is_untouched = keeps_values && self.saved.is_none() && self.is_untouched_in(new);
+        if is_untouched
+            && write.field_manager.is_some_and(|manager| !is_by_hand(manager))
+            && self.unreviewed().is_empty()
+        {
+            return None;
+        }
         let after = self.applied_state().map(|state| state.on(new));
         let content = after.as_ref().filter(|_| !is_untouched).map(AppliedState::content);
         let losses =

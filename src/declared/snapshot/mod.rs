@@ -138,7 +138,9 @@ impl Snapshot {
         let served = served.filter(|resource| resource.group == group && resource.plural == plural);
         let built_in = builtin_kinds().filter(|known| known.0 == group).map(|(_, kind, _)| -> &str { kind });
         let ruled = self.config.rules.rules.iter().filter_map(|rule| rule.selector.kind.exact());
-        let guessed = built_in.chain(ruled).filter(|kind| guess_plural(kind) == plural);
+        let guessed = built_in
+            .chain(ruled)
+            .filter(|kind| plural.len().abs_diff(kind.len()) <= 2 && guess_plural(kind) == plural);
         let known =
             listed.map(|kind| kind.name.as_str()).chain(served.map(|resource| resource.kind.as_str()));
         known.chain(guessed).next().unwrap_or(plural)
