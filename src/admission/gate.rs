@@ -122,7 +122,7 @@ impl Gate {
         let (snapshot, operation, outcome) = (&input.state.snapshot, decision.operation, decision.outcome());
         let lagging = decision.drift().filter(|_| !is_current);
         let lag = lagging.and_then(|drift| {
-            input.state.age(snapshot.sources.iter().find(|it| it.name() == drift.provenance.source)?)
+            input.state.age(snapshot.sources.iter().find(|source| source.name() == drift.provenance.source)?)
         });
         let response = contained(|| {
             self.journal.record(&decision);

@@ -134,8 +134,12 @@ pub fn trust_hint(decision: &Decision) -> Option<String> {
 pub fn summary(drift: &Drift) -> String {
     match &drift.offence {
         Offence::Fields(fields) => {
-            let paths: Vec<_> =
-                fields.findings.iter().take(MAX_FIELDS_IN_REJECTION).map(|it| it.path.as_str()).collect();
+            let paths: Vec<_> = fields
+                .findings
+                .iter()
+                .take(MAX_FIELDS_IN_REJECTION)
+                .map(|finding| finding.path.as_str())
+                .collect();
             let more = Some(fields.total - paths.len())
                 .filter(|more| *more > 0)
                 .map(|more| format!(" and {}{more} more", at_least(fields)));

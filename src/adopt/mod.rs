@@ -94,7 +94,7 @@ impl Adoption {
             let drifted = unmatched.iter().position(|it| it.path == text && it.change == difference.change);
             let role = match drifted {
                 _ if difference.set_aside.is_some() => Role::Spelling,
-                None => Role::Kept,
+                None => Role::AsInGit,
                 Some(position) => {
                     unmatched.remove(position);
                     let why = if pauses.contains(&text) {
@@ -103,7 +103,7 @@ impl Adoption {
                         objection(declaration, path, difference, &live.tree)
                     };
                     adoption.left_out.extend(why.map(|why| LeftOut { path: text, why }));
-                    if why.is_some() { Role::Kept } else { Role::Adopted }
+                    if why.is_some() { Role::AsInGit } else { Role::Adopted }
                 }
             };
             found.push(Found { path: path.clone(), difference: *difference, role });

@@ -16,7 +16,7 @@ pub struct Found<'a> {
 pub enum Role {
     Adopted,
     /// Git keeps its own value.
-    Kept,
+    AsInGit,
     /// A default, or another way to write the same.
     Spelling,
 }
@@ -56,7 +56,7 @@ impl<'a> Wanted<'a> {
     /// Taking only the differences from a removed probe would leave its defaults behind.
     fn goes_whole(&self, found: &[&Found<'a>]) -> bool {
         let is_shared = matches!(self.path.keys().next_back(), Some("metadata" | "labels" | "annotations"));
-        !is_shared && !self.path.is(&["data"]) && found.iter().all(|it| it.role != Role::Kept)
+        !is_shared && !self.path.is(&["data"]) && found.iter().all(|it| it.role != Role::AsInGit)
     }
 
     fn map(&mut self, git: Value<'a>, live: Value<'a>, found: &[&Found<'a>]) -> Json<'a> {

@@ -149,7 +149,7 @@ impl<'a> Walk<'_, 'a> {
             (difference.change, difference.contradicts_git) = (Change::Changed, true);
         }
         difference.written = old.is_none();
-        // Who owns an entry is not recorded in every list, so only the old list shows that it is new.
+        // Not every list has a manager for each entry, so only the old list shows that it is new.
         difference.ambiguity = list.ambiguity.filter(|ambiguity| *ambiguity != Ambiguity::ServerAllocated);
         difference.contradicts_git |= field.steers;
         difference.may_be_default =

@@ -15,7 +15,7 @@ pub const MAX_BYTES: usize = 32 * 1024;
 pub const MAX_FIELDS: usize = 512;
 const MAX_PATHS: usize = 32;
 const MAX_USER: usize = 256;
-/// How many list entries up a recorded path may lie, and still be taken for a difference.
+/// How many list entries up an annotated path may lie, and still be taken for a difference.
 const ENCLOSING_ENTRIES: usize = 4;
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
@@ -143,12 +143,12 @@ pub struct PathIndex<'a> {
     positions: BTreeMap<&'a str, usize>,
 }
 
-/// A recorded path that still differs.
+/// An annotated path that still differs.
 pub struct Match {
     pub position: usize,
     /// As it is called now that other entries may have come or gone.
     pub blame: Blame,
-    /// The recorded path is a list entry around the difference.
+    /// The annotated path is a list entry around the difference.
     pub encloses: bool,
 }
 
@@ -180,14 +180,14 @@ impl<'a> PathIndex<'a> {
         for (rest, position) in
             candidates.filter_map(|(id, position)| Some((rest_below(id, &own)?, *position)))
         {
-            let recorded = &self.annotation.fields[position];
+            let annotated = &self.annotation.fields[position];
             // An index alone is all that a path without an edit has to go by.
-            if naming != Naming::Index || recorded.edit.is_none() {
+            if naming != Naming::Index || annotated.edit.is_none() {
                 let now = Blame::at(path);
                 let blame = Blame {
                     path: now.path + rest,
                     id: now.id.map(|id| id + rest),
-                    edit: recorded.edit.clone(),
+                    edit: annotated.edit.clone(),
                 };
                 found.push(Match { position, blame, encloses: false });
             }

@@ -39,7 +39,7 @@ impl WorkQueue {
         }
     }
 
-    /// Waits for a turn, and passes the others once `urgent` resolves.
+    /// Waits for a permit, and passes the others once `urgent` resolves.
     pub async fn worker(&self, urgent: impl Future<Output = ()>) -> anyhow::Result<Worker<'_>> {
         self.length.fetch_add(1, Ordering::SeqCst);
         let ticket = Ticket(self);

@@ -27,11 +27,11 @@ pub struct Switched {
 pub fn switches<'c>(config: &'c Config, group: &str, kind: &str) -> impl Iterator<Item = &'c Switch> {
     let is_custom = !is_builtin_group(group);
     config.known_appliers().flat_map(move |applier| {
-        let is_owner = applier.owner.as_ref().is_some_and(|it| it.group == group && it.kind == kind);
+        let is_owner = applier.owner.as_ref().is_some_and(|owner| owner.group == group && owner.kind == kind);
         applier.pauses.iter().filter(move |switch| {
             is_owner
                 || switch.of == PauseTarget::Object
-                || (is_custom && switch.groups.iter().any(|it| it.matches(group)))
+                || (is_custom && switch.groups.iter().any(|pattern| pattern.matches(group)))
         })
     })
 }
@@ -60,7 +60,8 @@ impl Switched {
     pub fn is_all_of(&self, drift: &Drift) -> bool {
         let Offence::Fields(fields) = &drift.offence else { return false };
         let is_switch = |path: &str| self.paths.iter().any(|switch| rest_below(path, switch).is_some());
-        fields.total == fields.findings.len() && fields.findings.iter().all(|it| is_switch(&it.path))
+        fields.total == fields.findings.len()
+            && fields.findings.iter().all(|finding| is_switch(&finding.path))
     }
 }
 
@@ -105,7 +106,7 @@ impl PausedFor {
 
 impl Pause {
     pub fn new(switch: &Switch, target: &Object<'_>) -> Self {
-        let before = target.tree.at(&switch.keys()).and_then(|it| serde_json::to_value(it).ok());
+        let before = target.tree.at(&switch.keys()).and_then(|value| serde_json::to_value(value).ok());
         Self { at: switch.at.clone(), before: before.unwrap_or_default(), paused_for: Vec::new() }
     }
 

@@ -107,6 +107,13 @@ pub fn save<'s>(
     })
 }
 
+/// Puts saved values back into `tree`.
+pub fn restore<'a>(values: &[OriginalValue], tree: &mut Json<'a>, live: &Json<'a>) {
+    // Anyone who creates an object can write these values, and could have them copy its largest part many times.
+    let mut may_copy = 2 * live.size();
+    values.iter().for_each(|value| value.restore(tree, live, &mut may_copy));
+}
+
 impl Loss<'_> {
     /// `None` if the writer's budget runs out.
     fn save(
@@ -138,5 +145,60 @@ impl Loss<'_> {
                 if stored_value::is_unknown(&stored) { GitValue::Unknown } else { GitValue::Value(stored) };
         }
         Some(saved)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// The saved values as text, and the tree that they give back.
+    fn round_trip(desired: &str, content: &str, live: &str, byte_budget: usize) -> (String, String) {
+        let [desired, content, live] = [desired, content, live].map(|text| Json::parse(text).unwrap());
+        let losses = losses(&desired, &content);
+        let texts = save(&losses, &desired, &live, Sensitivity::Plain, byte_budget)
+            .filter(|values| values.len() == losses.len());
+        let text = texts
+            .map(|values| serde_json::to_string(&values).unwrap())
+            .find(|text| text.len() <= byte_budget)
+            .unwrap();
+        let mut restored = content.clone();
+        restore(&serde_json::from_str::<Vec<_>>(&text).unwrap(), &mut restored, &live);
+        (text, restored.to_string())
+    }
+
+    #[test]
+    fn named_entries_come_back_in_their_order_and_only_they_are_saved() {
+        let desired = r#"{"env":[{"name":"a"},{"name":"untouched"},{"name":"c"},{"name":"d"}]}"#;
+        let (saved, restored) =
+            round_trip(desired, r#"{"env":[{"name":"x"},{"name":"untouched"},{"name":"d"}]}"#, "{}", 1000);
+        assert_eq!(restored, desired);
+        assert!(!saved.contains("untouched"), "{saved}");
+    }
+
+    #[test]
+    fn a_large_value_is_known_only_while_the_object_has_it() {
+        let desired = format!(r#"{{"files":["{}","small"]}}"#, "x".repeat(2000));
+        assert_eq!(round_trip(&desired, "{}", &desired.replace("small", "edited"), 200).1, desired);
+        assert_eq!(round_trip(&desired, "{}", "{}", 200).1, r#"{"files":["(unknown)","small"]}"#);
+    }
+
+    #[test]
+    fn a_map_that_has_lost_too_much_is_unknown_as_a_whole() {
+        let members: Vec<_> = (0..5000).map(|number| format!(r#""key{number}":1"#)).collect();
+        let desired = format!(r#"{{"data":{{{}}},"size":1}}"#, members.join(","));
+        assert_eq!(round_trip(&desired, r#"{"data":{}}"#, "{}", 1000).1, r#"{"data":"(unknown)","size":1}"#);
+    }
+
+    #[test]
+    fn forged_values_cannot_copy_the_live_object_without_end() {
+        let forged = format!("[{}]", [r#"{"at":["data"],"git":{"value":{"$git":"live"}}}"#; 9].join(","));
+        let mut tree = Json::Null;
+        restore(
+            &serde_json::from_str::<Vec<_>>(&forged).unwrap(),
+            &mut tree,
+            &Json::parse(r#"{"data":[1,2,3]}"#).unwrap(),
+        );
+        assert_eq!(tree.get("data"), Some(&Json::Unknown));
     }
 }

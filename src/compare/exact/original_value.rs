@@ -62,12 +62,12 @@ impl OriginalValue {
         self.at.len() <= path.0.len() && self.at.iter().zip(&path.0).all(is_same)
     }
 
-    pub fn restore<'a>(&self, tree: &mut Json<'a>, live: &Json<'a>) {
+    pub(super) fn restore<'a>(&self, tree: &mut Json<'a>, live: &Json<'a>, may_copy: &mut usize) {
         let Some((last, parents)) = self.at.split_last().filter(|_| self.at.len() <= MAX_STEPS) else {
             return;
         };
         let value = match (&self.git, last) {
-            (GitValue::Value(stored), _) => stored_value::read(stored, self.find(live)),
+            (GitValue::Value(stored), _) => stored_value::read(stored, self.find(live), may_copy),
             // The keys stand for an unknown list entry, so that it is still paired with the live one.
             (GitValue::Unknown, Address::Entry(keys)) => keys.clone(),
             (GitValue::Unknown, Address::Key(_)) => Json::Unknown,

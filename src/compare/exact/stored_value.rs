@@ -4,7 +4,7 @@
 //! still has that very value, and `{"$git": "unknown"}` once it has another.
 
 use super::ENTRY_KEYS;
-use crate::json::Json;
+use crate::json::{Json, Member};
 use crate::kubernetes::Sensitivity;
 
 const MARKER: &str = "$git";
@@ -93,25 +93,26 @@ pub fn is_unknown(stored: &Json<'_>) -> bool {
     stored.text_at(&[MARKER]) == Some(UNKNOWN)
 }
 
-/// The declared value again. `live` is what the object has in its place.
-pub fn read<'a>(stored: &Json<'a>, live: Option<&Json<'a>>) -> Json<'a> {
-    match (stored, stored.text_at(&[MARKER])) {
-        (_, Some(LIVE)) => live.cloned().unwrap_or(Json::Unknown),
-        (_, Some(_)) => Json::Unknown,
-        (Json::Map(members), _) => Json::Map(
-            members
-                .iter()
-                .map(|(key, member)| (key.clone(), read(member, live.and_then(|live| live.get(key)))))
-                .collect(),
-        ),
-        (Json::List(entries), _) => Json::List(
-            entries
-                .iter()
-                .enumerate()
-                .map(|(index, entry)| read(entry, counterpart(entry, index, live)))
-                .collect(),
-        ),
-        (scalar, _) => scalar.clone(),
+/// The declared value again. `live` is what the object has in its place, and `may_copy` how many more values may
+/// be taken from there.
+pub fn read<'a>(stored: &Json<'a>, live: Option<&Json<'a>>, may_copy: &mut usize) -> Json<'a> {
+    match (stored, stored.text_at(&[MARKER]), live) {
+        (_, Some(LIVE), Some(live)) if *may_copy > 0 => {
+            *may_copy = may_copy.saturating_sub(live.size());
+            live.clone()
+        }
+        (_, Some(_), _) => Json::Unknown,
+        (Json::Map(members), ..) => {
+            let member = |(key, member): &Member<'a>| {
+                (key.clone(), read(member, live.and_then(|live| live.get(key)), may_copy))
+            };
+            Json::Map(members.iter().map(member).collect())
+        }
+        (Json::List(entries), ..) => {
+            let entry = |(index, entry)| read(entry, counterpart(entry, index, live), may_copy);
+            Json::List(entries.iter().enumerate().map(entry).collect())
+        }
+        (scalar, ..) => scalar.clone(),
     }
 }
 

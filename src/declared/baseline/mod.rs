@@ -25,6 +25,7 @@ use std::time::Duration;
 use jiff::Timestamp;
 
 use super::{Applied, Declaration, Owners, Snapshot, Unguarded};
+use crate::compare::exact;
 use crate::config::Applier;
 use crate::json::{Json, Path};
 use crate::kubernetes::{KindSchema, LiveObject, ObjectRef, Resource, claims};
@@ -147,7 +148,7 @@ impl<'a> Baseline<'a> {
         let Some(saved) = &self.saved else { return content };
         // A value that was saved as "the same as the live one" is lost if a hand edit has passed us by.
         let live = if self.hand_edits(live, saved.reviewed_at).is_empty() { &live.tree } else { &Json::Null };
-        saved.values.iter().for_each(|value| value.restore(&mut content, live));
+        exact::restore(&saved.values, &mut content, live);
         content
     }
 

@@ -42,6 +42,23 @@ fn what_no_applier_wrote_never_waits_on_us() {
 }
 
 #[test]
+fn what_a_trusted_writer_takes_from_the_applier_is_saved() {
+    let (release, _server) = install();
+    let cluster = &release.cluster;
+    let autoscaler = "system:serviceaccount:kube-system:horizontal-pod-autoscaler";
+    for write in
+        ["scale deploy/web --replicas=5", "scale deploy/web --replicas=0", "set env deploy/web MODE=other"]
+    {
+        cluster.kubectl(autoscaler, write).ok();
+        assert_denied(cluster.kubectl("dev", "scale deploy/web --replicas=9"), "git has 3");
+    }
+    assert_denied(cluster.kubectl("dev", "set env deploy/web MODE=mine"), r#"git has "live""#);
+    Way::Kustomize.apply(cluster, WEB);
+    let object = cluster.get("deploy/web").to_string();
+    assert!(!object.contains("driftgate.dev"), "{object}");
+}
+
+#[test]
 fn the_charts_permissions_suffice_for_an_applier_that_comes_later() {
     let (release, server) = install();
     let cluster = &release.cluster;

@@ -84,6 +84,18 @@ fn an_owners_account_and_rules_hold_for_its_own_objects_only() {
     let site = with_flux(json!({"serviceAccountName": "reconciler", "ignore": ignore}), &[LISTED_WEB]);
     Way::Kustomize.apply_as(TENANT, &site.cluster, &WEB.replace("1.4.0", "1.5.0")).ok();
     site.dev(SCALE).ok();
+    let until = jiff::Timestamp::now() + jiff::SignedDuration::from_mins(30);
+    let switches = format!(
+        "driftgate.dev/break-glass=outage driftgate.dev/break-glass-until={until} kustomize.toolkit.fluxcd.io/reconcile=disabled"
+    );
+    assert_eq!(
+        site.cluster
+            .kubectl(TENANT, &format!("annotate deploy/web {switches} --dry-run=server"))
+            .exits(0)
+            .stderr,
+        ""
+    );
+    assert!(site.server.logged("applier paused").is_empty());
 
     Way::HelmApply.apply(&site.cluster, &WEB.replacen("name: web", "name: other", 1));
     let refusal = site.cluster.kubectl(TENANT, "set image deploy/other app=shop/web:1.5.0").exits(1).stderr;
