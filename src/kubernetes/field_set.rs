@@ -62,3 +62,18 @@ pub fn disowns(owned: &Json<'_>, now: &[&Json<'_>], old: &Json<'_>, new: &Json<'
         _ => false,
     }
 }
+
+/// Whether `set` has a list or map of `value` as a whole.
+pub fn has_atomic(set: &Json<'_>, value: &Json<'_>) -> bool {
+    match value {
+        _ if set.members().is_empty() => !value.is_scalar(),
+        Json::List(entries) => {
+            let sets = EntrySets::of(set);
+            entries.iter().any(|entry| sets.get(entry).is_some_and(|set| has_atomic(set, entry)))
+        }
+        _ => value
+            .members()
+            .iter()
+            .any(|(key, member)| member_set(set, key).is_some_and(|set| has_atomic(set, member))),
+    }
+}

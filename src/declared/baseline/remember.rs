@@ -5,6 +5,7 @@ use super::{AppliedState, Baseline, HandEdit, SavedBaseline, hand_edits};
 use crate::compare::exact::{self, Loss, OriginalValue};
 use crate::compare::{Compare, Next};
 use crate::declared::annotation;
+use crate::kubernetes::field_set::has_atomic;
 use crate::kubernetes::identities::is_by_hand;
 use crate::kubernetes::{FieldsEntry, LiveObject, Sensitivity};
 
@@ -81,9 +82,7 @@ impl<'a> Baseline<'a> {
     /// `byte_budget` bytes. `None` if it does so without one.
     pub fn remember(&self, write: &AdmittedWrite<'a>, byte_budget: usize) -> Option<String> {
         let (old, new) = (self.live?, write.new);
-        // Last-applied does not depend on the live values, as managed fields do.
-        let keeps_values = !write.changes_declared || !self.is_from_managed_fields();
-        let is_untouched = keeps_values && self.saved.is_none() && self.is_untouched_in(new);
+        let is_untouched = !write.changes_declared && self.saved.is_none() && self.is_untouched_in(new);
         if is_untouched
             && write.field_manager.is_some_and(|manager| !is_by_hand(manager))
             && self.unreviewed().is_empty()
@@ -91,7 +90,12 @@ impl<'a> Baseline<'a> {
             return None;
         }
         let after = self.applied_state().map(|state| state.on(new));
-        let content = after.as_ref().filter(|_| !is_untouched).map(AppliedState::content);
+        let last_applied =
+            self.applied_state().and_then(|before| before.last_applied).filter(|_| self.saved.is_none());
+        let is_same = |after: &AppliedState<'_>| {
+            is_untouched || (last_applied.is_some() && after.last_applied == last_applied)
+        };
+        let content = after.as_ref().filter(|after| !is_same(after)).map(AppliedState::content);
         let losses =
             content.as_ref().map(|content| exact::losses(self.desired(), content)).unwrap_or_default();
         if losses.is_empty()
@@ -180,7 +184,11 @@ impl<'a> Baseline<'a> {
     /// list. A scan would blame the edit for that, unless it knows that we reviewed it.
     fn takes_over_addition(&self, write: &AdmittedWrite<'a>) -> bool {
         let new = write.new;
-        let Some(old) = self.live.filter(|old| write.is_annotated && is_hand_edit(old, new)) else {
+        let may_share = |entry: &FieldsEntry<'_>| {
+            is_by_hand(&entry.manager) && (entry.is_apply() || has_atomic(entry.fields(), &new.tree))
+        };
+        let may_have_taken = write.is_annotated && new.fields().0.iter().any(may_share);
+        let Some(old) = self.live.filter(|old| may_have_taken && is_hand_edit(old, new)) else {
             return false;
         };
         let mut has_taken = false;
