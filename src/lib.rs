@@ -27,6 +27,7 @@ mod ignore;
 mod json;
 mod kubernetes;
 mod lint;
+mod pause;
 mod render;
 mod scan;
 mod server;

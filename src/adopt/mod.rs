@@ -15,7 +15,7 @@ use crate::config::{Config, PauseTarget};
 use crate::declared::Declaration;
 use crate::json::{Json, Object, Path, Side};
 use crate::kubernetes::{ObjectRef, Sensitivity, join_api_version};
-use crate::verdict::pause::{self, Pause};
+use crate::pause::{self, Pause};
 use crate::verdict::scan::Scanned;
 use patch::Patcher;
 use wanted::{Found, Role, Wanted};

@@ -12,8 +12,8 @@ use crate::config::Config;
 use crate::declared::Snapshot;
 use crate::json::Object;
 use crate::kubernetes::{Catalog, ObjectName, ObjectRef, join_api_version};
+use crate::pause::{self, Pause, PausedFor};
 use crate::verdict::break_glass::Grant;
-use crate::verdict::pause::{self, Pause, PausedFor};
 
 /// The kinds to look in: those of owners, and those in which a scan came across a pause.
 pub struct PauseSearch<'c> {

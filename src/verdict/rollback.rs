@@ -1,10 +1,11 @@
 //! `kubectl rollout undo` replaces a Deployment's annotations with those that an old ReplicaSet has copies of.
 //! That must not reopen a break-glass or pause the applier again, nor end either.
 
-use super::{Subject, break_glass, pause};
+use super::{Subject, break_glass};
 use crate::config::Config;
 use crate::json::{Json, Object};
 use crate::kubernetes::{FieldsEntry, LiveObject};
+use crate::pause;
 
 /// Whether `kubectl rollout undo` may have made the entry. A server-side apply is `kubectl` too.
 pub fn is_rollback(entry: &FieldsEntry<'_>) -> bool {

@@ -6,7 +6,7 @@ use regex_lite::Regex;
 use walkdir::WalkDir;
 
 /// No I/O, clock, async or metrics.
-const PURE: &str = "text hash json yaml kubernetes compare ignore config declared verdict lint adopt";
+const PURE: &str = "text hash json yaml kubernetes compare ignore config pause declared verdict lint adopt";
 const IMPURE: &str =
     "bucket file telemetry tls fetch render cluster sync scan admission controllers server app cli";
 /// For tests and fuzzing only.

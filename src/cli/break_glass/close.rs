@@ -7,10 +7,10 @@ use crate::cli::{Exit, print, remark};
 use crate::declared::annotation::Annotation;
 use crate::json::Object;
 use crate::kubernetes::ObjectName;
+use crate::pause::Pause;
 use crate::scan::PauseSearch;
 use crate::text::count;
 use crate::verdict::break_glass::{REASON, UNTIL};
-use crate::verdict::pause::Pause;
 
 pub async fn run(session: &Session, object: &ObjectName) -> anyhow::Result<Exit> {
     let text = session.read(object).await?;

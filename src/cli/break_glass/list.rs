@@ -10,10 +10,10 @@ use crate::cli::{Exit, Output, print, remark};
 use crate::cluster::{Api, ApiError};
 use crate::json::Object;
 use crate::kubernetes::{ObjectName, ObjectRef, Resource};
+use crate::pause;
 use crate::scan::PauseSearch;
 use crate::text::count;
 use crate::verdict::break_glass::{Grant, UNTIL};
-use crate::verdict::pause;
 
 /// Their controllers copy a workload's annotations to them.
 const COPIES: &[&str] = &["ReplicaSet", "ControllerRevision"];

@@ -9,9 +9,9 @@ use super::{Session, pausing};
 use crate::cli::{Exit, complain, print};
 use crate::json::Object;
 use crate::kubernetes::ObjectName;
+use crate::pause::PausedFor;
 use crate::text::age;
 use crate::verdict::break_glass::{REASON, UNTIL};
-use crate::verdict::pause::PausedFor;
 
 pub struct Opening {
     pub reason: String,

@@ -8,7 +8,7 @@ use super::{Session, failure};
 use crate::config::{PauseTarget, Switch};
 use crate::json::Object;
 use crate::kubernetes::ObjectName;
-use crate::verdict::pause::{MAX_PAUSED_FOR, Pause, PausedFor};
+use crate::pause::{MAX_PAUSED_FOR, Pause, PausedFor};
 
 /// An owner's controller writes its status all the time.
 const ATTEMPTS: usize = 8;
