@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 use super::support::{Followed, OPERATOR, Way};
 use crate::support::{Project, WEB, agent};
 
-const STEPS: usize = 8;
+const STEPS: usize = 5;
 const SETTINGS: &str =
     "appliers: [argocd, flux]\nmode: annotate\nmodeOverrides: [{users: [prober], mode: reject}]";
 

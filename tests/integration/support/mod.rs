@@ -7,6 +7,8 @@ pub mod server;
 
 use std::io::Write;
 use std::process::{Command, Stdio};
+use std::sync::LazyLock;
+use std::sync::atomic::{AtomicU16, Ordering};
 use std::time::{Duration, Instant};
 
 pub use cluster::{APPLIER, Cluster};
@@ -122,7 +124,9 @@ pub fn assert_has(text: &str, parts: &[&str]) {
 /// hands out, so no other test's connection takes it meanwhile.
 pub fn free_port() -> u16 {
     let is_free = |port: &u16| std::net::TcpListener::bind(("127.0.0.1", *port)).is_ok();
-    std::iter::repeat_with(|| fastrand::u16(10_000..32_000)).find(is_free).unwrap()
+    // Counting up, so that two tests are not given the same one before either has bound it.
+    static NEXT: LazyLock<AtomicU16> = LazyLock::new(|| fastrand::u16(10_000..28_000).into());
+    std::iter::repeat_with(|| NEXT.fetch_add(1, Ordering::Relaxed)).find(is_free).unwrap()
 }
 
 /// A background program, killed on drop.
