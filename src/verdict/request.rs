@@ -10,7 +10,7 @@ use super::{Context, Drift, NoVerdict, Offence, Requester, Subject, Verdict, bre
 use crate::config::Mode;
 use crate::declared::Snapshot;
 use crate::declared::annotation::Annotation;
-use crate::declared::baseline::{AdmittedWrite, Baseline, Resolution, resolve};
+use crate::declared::baseline::{self, AdmittedWrite, Baseline, Resolution, resolve};
 use crate::kubernetes::identities::{edits_in_place, is_by_hand};
 use crate::kubernetes::review::{LazyObject, Operation, Request};
 use crate::kubernetes::status_carries_annotations;
@@ -36,6 +36,8 @@ pub struct Judge<'a, 'r> {
     pub baselines: Vec<Baseline<'a>>,
     /// The write changes nothing that is compared, so there is nothing to judge or to save.
     changes_nothing: bool,
+    /// The applier tries out the very baseline that the object has.
+    keeps_annotation: bool,
 }
 
 /// Whether judging will surely read the request's objects, going by what comes before them.
@@ -96,10 +98,13 @@ impl<'a, 'r> Judge<'a, 'r> {
             .any(|applied| applied.applies_as(&user.username));
         let requester =
             if is_owners { Requester::Trusted } else { Requester::of(user, &context.world.snapshot.config) };
+        let mut keeps_annotation = false;
         if let (Requester::Trusted, "", [baseline], Some(new)) =
             (requester, &*request.sub_resource, &baselines[..], &subject.new)
             && let Some(applied) = baseline.after_apply(new, subject.field_manager.as_deref())
         {
+            // Argo CD's server-side diff is a dry run, and would show the removal of our annotation as OutOfSync.
+            keeps_annotation = request.dry_run && applied.desired() == baseline.desired();
             baselines = vec![applied];
         }
         let is_unaffected =
@@ -113,7 +118,7 @@ impl<'a, 'r> Judge<'a, 'r> {
             && request.object_bytes <= MAX_QUICK_LOOK
             && !sends_manifest
             && baselines.first().is_some_and(is_unaffected);
-        Self { context, request, subject, requester, baselines, changes_nothing }
+        Self { context, request, subject, requester, baselines, changes_nothing, keeps_annotation }
     }
 
     /// `None` if the request touches nothing that is guarded.
@@ -157,6 +162,10 @@ impl<'a, 'r> Judge<'a, 'r> {
     /// The baseline annotation that the object must have after this write. It does not depend on whether
     /// the write is drift, except that `audit` mode never begins to annotate an object.
     pub fn remember(&self, verdict: &Verdict, is_audited: bool, byte_budget: usize) -> Option<String> {
+        if self.keeps_annotation {
+            let saved = self.subject.old.as_ref()?.annotation(baseline::KEY);
+            return saved.filter(|saved| saved.len() <= byte_budget).map(Into::into);
+        }
         let write = AdmittedWrite {
             new: self.subject.new.as_ref().filter(|_| !self.changes_nothing)?,
             field_manager: self.subject.field_manager.as_deref(),

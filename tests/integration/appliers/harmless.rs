@@ -3,7 +3,9 @@
 use serde_json::{Value, json};
 
 use super::support::{Followed, HOTFIX, Way, install_kind};
-use crate::support::{WEB, assert_has};
+use crate::support::{APPLIER, WEB, assert_has, yaml};
+
+const TRACKING_ID: &str = "argocd.argoproj.io/tracking-id";
 
 #[test]
 fn a_credential_is_neither_shown_nor_saved() {
@@ -51,6 +53,26 @@ fn a_credential_that_nobody_has_changed_stays_guarded() {
     site.assert_refuses(&set_argument(0, "--token=other"), &["(hidden)"]);
     site.dev(&set_argument(1, "--quiet")).ok();
     site.diff(&[]).ok();
+}
+
+#[test]
+fn the_appliers_dry_run_shows_no_change_unless_git_has_one() {
+    let site = Followed::start("");
+    Way::ArgoServerSide.apply(&site.cluster, WEB);
+    site.dev(HOTFIX).ok();
+    site.dev("set image deploy/web app=shop/web:1.4.0").ok();
+    let stored = site.cluster.get("deploy/web")["metadata"]["annotations"].take();
+    let annotations_after = |manifest: &str| {
+        let mut manifest = yaml(manifest);
+        manifest["metadata"]["annotations"] = json!({TRACKING_ID: stored[TRACKING_ID]});
+        let apply = "apply --server-side --force-conflicts --dry-run=server --field-manager=argocd-controller -ojson -f-";
+        let arguments: Vec<_> = apply.split(' ').chain(["--as", APPLIER]).collect();
+        site.cluster.admin(&arguments, &manifest.to_string()).exits(0).json()["metadata"]["annotations"]
+            .take()
+    };
+    assert!(stored["driftgate.dev/baseline"].is_string());
+    assert_eq!(annotations_after(WEB), stored);
+    assert_eq!(annotations_after(&WEB.replace("1.4.0", "1.5.0"))["driftgate.dev/baseline"], Value::Null);
 }
 
 /// Stands in for the Deployment controller: makes revision 1, of another image, with these annotations.
