@@ -230,6 +230,13 @@ fn is_placeholder(text: &str) -> bool {
     matches!(text, "" | "true" | "false") || is_variable("$(", ')') || is_variable("${", '}')
 }
 
+/// The same for the first word of `text`. A longer word is none, or a text of many settings would be read once for each.
+fn starts_with_placeholder(text: &str) -> bool {
+    let end = text.bytes().take(MAX_NAME).position(|byte| matches!(byte, b' ' | b'\n' | b'"' | b'\''));
+    let word = &text[..end.unwrap_or(text.len())];
+    word.len() <= MAX_NAME && is_placeholder(word)
+}
+
 /// Whether the text has a URL with a password, or a setting such as `password=...` or `"token": ...`.
 fn holds_credential(text: &str) -> bool {
     let has_url_password = text.split("://").skip(1).any(|rest| {
@@ -247,16 +254,9 @@ fn holds_credential(text: &str) -> bool {
         let (before, after) = (text[..at].trim_end_matches([' ', '"', '\'']), &text[at + 1..]);
         // `external-secret:1.2` is an image with its tag.
         let is_setting = sign == "=" || after.starts_with([' ', '"']);
-        let value = || {
-            after
-                .trim_start_matches([' ', '"', '\''])
-                .split([' ', '\n', '"', '\''])
-                .next()
-                .unwrap_or_default()
-        };
         is_setting
             && before.rsplit(|letter| !is_in_name(letter)).next().is_some_and(names_credential)
-            && !is_placeholder(value())
+            && !starts_with_placeholder(after.trim_start_matches([' ', '"', '\'']))
     });
     // `mysql --password ...` in a shell command.
     let words = || text.split_ascii_whitespace();
@@ -304,6 +304,8 @@ mod tests {
             ("ssh://git@example.com:22/shop", false),
             ("example.com/external-secret:1.2", false),
             ("--token-file=/run/token", false),
+            ("--token=$(TOKEN) --verbose", false),
+            (&("token=$(".repeat(100) + ")"), true),
         ] {
             assert_eq!(holds_credential(text), expected, "{text}");
         }
