@@ -4,6 +4,7 @@ use std::sync::{Arc, LazyLock};
 
 use serde_json::{Value, json};
 
+use crate::admission::Decision;
 use crate::config::{Config, SourceConfig};
 use crate::declared::baseline::{Observed, Resolution, World, resolve};
 use crate::declared::{Owners, Snapshot, Source};
@@ -15,7 +16,7 @@ use crate::render::Manifests;
 use crate::sync::read_config;
 use crate::text::Problem;
 use crate::verdict::scan::{Scanned, Scanner};
-use crate::verdict::{Context, Judge, NoVerdict, Offence, Subject, Triage, Verdict, triage};
+use crate::verdict::{Context, NoVerdict, Offence, Verdict};
 use crate::yaml;
 
 pub fn load(text: &str) -> Result<Config, Problem> {
@@ -52,11 +53,7 @@ pub fn context(snapshot: &Snapshot) -> Context<'_> {
 }
 
 pub fn judge(context: &Context<'_>, request: &Request<'_>) -> Result<Option<Verdict>, NoVerdict> {
-    match triage(context.world.snapshot, request)? {
-        Triage::Undeclared => Ok(None),
-        Triage::Allowed => Ok(Some(Verdict::default())),
-        Triage::NeedsJudging => Judge::new(context, request, &Subject::of(context, request)?).verdict(),
-    }
+    Decision::new(context, request).map(|decision| decision.verdict)
 }
 
 pub fn value(text: &str) -> Result<Value, Problem> {
@@ -99,9 +96,9 @@ pub fn select_within_stem(text: &str, tree: &Json<'_>) -> usize {
     let Ok(jq) = Jq::compile(text) else { return 0 };
     let paths = jq.paths(tree, false).0;
     for path in &paths {
-        let steps = path
-            .iter()
-            .map(|it| if let Segment::Key(key) = it { Step::Key(key) } else { Step::Item(Item::ANY) });
+        let steps = path.iter().map(|segment| {
+            if let Segment::Key(key) = segment { Step::Key(key) } else { Step::Item(Item::ANY) }
+        });
         assert!(!jq.stem.parts_from(&steps.collect::<Vec<_>>()), "{text} selects {path:?}");
     }
     paths.len()

@@ -111,7 +111,7 @@ fn comparison(text: &str) {
             .split("\n---\n")
             .map(object)
             .collect::<Option<Vec<_>>>()
-            .and_then(|it| <[_; 3]>::try_from(it).ok())
+            .and_then(|parts| <[_; 3]>::try_from(parts).ok())
         else {
             return;
         };
@@ -169,7 +169,7 @@ fn owner(text: &str) {
     let mut owners = Owners::default();
     for source in OwnerSource::all(&CONFIG.appliers) {
         let Ok(owner) = source.read(text, &CONFIG.appliers, &owners, jiff::Timestamp::now()) else { return };
-        owners.insert(&source.facts, owner);
+        owners.insert(&source.owner_kind, owner);
     }
     for applied in owners.applied(&CONFIG.appliers) {
         assert!(applied.provenance().to_string().lines().count() <= 1);

@@ -42,5 +42,5 @@ pub use cli::run;
 
 const MIB: usize = 1 << 20;
 
-/// Room for the deepest input that we accept, in an unoptimised build too. Only what is used is resident.
+/// Enough for the deepest input that we accept, in an unoptimised build too. Only what is used is resident.
 const STACK_SIZE: usize = 16 * MIB;

@@ -54,7 +54,8 @@ impl Journal {
         };
         Self {
             reviews: Webhook::ALL.map(|webhook| {
-                Operation::ALL.map(|operation| Outcome::ALL.map(|it| counter(webhook, operation, it)))
+                Operation::ALL
+                    .map(|operation| Outcome::ALL.map(|outcome| counter(webhook, operation, outcome)))
             }),
             durations: Webhook::ALL
                 .map(|webhook| metrics.review_duration.with_label_values(&[webhook.name()])),

@@ -116,7 +116,7 @@ pub fn warnings(decision: &Decision) -> Vec<String> {
 fn restore_hint(drift: &Drift) -> Option<String> {
     let Offence::Fields(fields) = &drift.offence else { return None };
     let is_unsure = fields.unknown > 0
-        || (drift.is_from_managed_fields && fields.findings.iter().any(|finding| finding.git.is_none()));
+        || fields.findings.iter().any(|finding| finding.is_unsure_of_git(drift.is_from_managed_fields));
     let command = drift.provenance.applied.as_ref()?.restore.as_ref().filter(|_| is_unsure)?;
     Some(format!("To restore the object to what git declares: {command}"))
 }
@@ -191,6 +191,9 @@ fn describe(finding: &Finding, drift: &Drift) -> String {
         }
         (Some(git), Some(live)) if git == UNKNOWN => {
             format!("{path}: the declared value is unknown, this request sets {live}")
+        }
+        (Some(git), None) if git == UNKNOWN => {
+            format!("{path}: the declared value is unknown, this request removes it")
         }
         (Some(git), Some(live)) => format!("{path}: git has {git}, this request sets {live}"),
         (Some(git), None) => format!("{path}: git has {git}, this request removes it"),

@@ -11,6 +11,8 @@ mod response;
 #[cfg(test)]
 mod tests;
 
+#[cfg(any(test, fuzzing))]
+pub use decision::Decision;
 pub use gate::Gate;
 pub use journal::Journal;
 

@@ -7,7 +7,7 @@ use super::decision::{Action, Decision};
 use crate::declared::annotation::{self, Annotation, Edit};
 use crate::declared::baseline;
 use crate::ignore::Pointer;
-use crate::json::{Json, LAST_APPLIED, Object, Skimmed};
+use crate::json::{Json, LAST_APPLIED, Object};
 use crate::verdict::{Judge, Offence, Verdict};
 
 /// The API server refuses an object whose annotations are larger than this together.
@@ -85,11 +85,8 @@ fn byte_budget(object: &Object<'_>, object_bytes: usize) -> usize {
         chosen.map(|(key, value)| key.len() + value.text().map_or(0, str::len)).sum()
     };
     let keys = baseline::KEY.len() + annotation::KEY.len() + LAST_APPLIED.len();
-    // Reading last-applied is worth the time only if it may be near the limit.
-    let is_large = |text: &Skimmed<'_>| text.at_most() + bytes_of(false) > MAX_ANNOTATIONS / 4;
-    let last_applied = object.last_applied.filter(is_large).and_then(|text| text.read::<String>().ok());
-    let in_annotations =
-        MAX_ANNOTATIONS.saturating_sub(bytes_of(false) + keys + last_applied.map_or(0, |text| text.len()));
+    let last_applied = object.last_applied.as_ref().map_or(0, |text| text.len());
+    let in_annotations = MAX_ANNOTATIONS.saturating_sub(bytes_of(false) + keys + last_applied);
     // The server limits these two to well below what etcd takes.
     if matches!((object.api().0, object.tree.text_at(&["kind"])), ("", Some("ConfigMap" | "Secret"))) {
         return in_annotations;

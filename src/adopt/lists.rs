@@ -65,12 +65,14 @@ pub fn handling(
     };
     let is_unique = |entries: &[Json<'_>]| {
         let mut seen = HashSet::new();
-        entries.iter().all(|entry| entry.get(key).and_then(Json::spelling).is_some_and(|it| seen.insert(it)))
+        entries
+            .iter()
+            .all(|entry| entry.get(key).and_then(Json::spelling).is_some_and(|value| seen.insert(value)))
     };
     // It silently skips a port unless the patch and the manifest spell out `protocol` alike.
     let mut protocols = git.iter().chain(wanted).map(|entry| entry.get("protocol"));
     let first = protocols.next();
-    let ports_fit = list != "ports" || (is_literal && protocols.all(|it| Some(it) == first));
+    let ports_fit = list != "ports" || (is_literal && protocols.all(|protocol| Some(protocol) == first));
     if is_unique(git) && is_unique(wanted) && ports_fit { Handling::ByKey(key) } else { Handling::Unreliable }
 }
 

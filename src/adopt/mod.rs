@@ -88,10 +88,12 @@ impl Adoption {
         let (git, schema) = (declaration.tree(), declaration.schema(live.api().1));
         let (pauses, mut adoption) = (pause_paths(subject.object, live, config), Self::default());
         let (mut unmatched, mut found): (Vec<_>, _) =
-            (scanned.drift.iter().map(|it| &it.finding).collect(), Vec::new());
+            (scanned.drift.iter().map(|field| &field.finding).collect(), Vec::new());
         Compare { explain: true, ..Compare::new(schema, &git, &live.tree) }.run(&mut |path, difference| {
             let text = path.to_string();
-            let drifted = unmatched.iter().position(|it| it.path == text && it.change == difference.change);
+            let drifted = unmatched
+                .iter()
+                .position(|finding| finding.path == text && finding.change == difference.change);
             let role = match drifted {
                 _ if difference.set_aside.is_some() => Role::Spelling,
                 None => Role::AsInGit,
@@ -110,9 +112,9 @@ impl Adoption {
             Next::Continue
         });
         // What no tree shows is about the record itself.
-        adoption
-            .left_out
-            .extend(unmatched.iter().map(|it| LeftOut { path: it.path.clone(), why: Why::Bookkeeping }));
+        adoption.left_out.extend(
+            unmatched.iter().map(|finding| LeftOut { path: finding.path.clone(), why: Why::Bookkeeping }),
+        );
         if scanned.total > scanned.drift.len() {
             adoption.left_out.push(LeftOut { path: "the rest".into(), why: Why::TooMany });
         }

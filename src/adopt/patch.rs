@@ -63,7 +63,7 @@ impl<'a> Patcher<'a> {
         for (key, member) in members {
             let before = git.and_then(|git| git.get(key));
             if before != Some(member) {
-                let change = self.below(Step::Key(key), |it| it.value(before, member));
+                let change = self.below(Step::Key(key), |patcher| patcher.value(before, member));
                 patch.extend(change.map(|change| (key.clone(), change)));
             }
         }
@@ -101,14 +101,16 @@ impl<'a> Patcher<'a> {
         git: &'a [Json<'a>],
         wanted: &'a [Json<'a>],
     ) -> Option<Json<'a>> {
-        let position_in =
-            |list: &[Json<'_>], entry: &Json<'_>| list.iter().position(|it| it.get(key) == entry.get(key));
+        let position_in = |list: &[Json<'_>], entry: &Json<'_>| {
+            list.iter().position(|other| other.get(key) == entry.get(key))
+        };
         // From this index on, the entries are where the merge leaves them anyway.
         let (mut settled, mut previous, mut changes) = (0, None, Vec::new());
         for (index, entry) in wanted.iter().enumerate() {
             let (origin, operations) = (position_in(git, entry), self.patch.operations.len());
             let step = Step::Item(Item { live: Some(index), entry, keys: key, ..Item::ANY });
-            let change = self.below(step, |it| it.value(origin.and_then(|origin| git.get(origin)), entry));
+            let change =
+                self.below(step, |patcher| patcher.value(origin.and_then(|origin| git.get(origin)), entry));
             let goes_by_index = self.patch.operations.len() > operations;
             keeps_order |= goes_by_index;
             if change.is_some() || goes_by_index {
@@ -119,8 +121,9 @@ impl<'a> Patcher<'a> {
             previous = origin;
             changes.push(change);
         }
-        let in_place =
-            |index: usize| git.get(index).map(|it| it.get(key)) == wanted.get(index).map(|it| it.get(key));
+        let in_place = |index: usize| {
+            git.get(index).map(|entry| entry.get(key)) == wanted.get(index).map(|entry| entry.get(key))
+        };
         let keeps_order =
             keeps_order && (changes.iter().any(Option::is_some) || !(0..git.len()).all(in_place));
 

@@ -41,8 +41,9 @@ impl<'a> Wanted<'a> {
     /// `found` is all that differs at or below the path.
     fn value(&mut self, git: Value<'a>, live: Value<'a>, found: &[&Found<'a>]) -> Option<Json<'a>> {
         let depth = self.path.0.len();
-        let is_move = |it: &Found<'_>| it.path.0.len() == depth && it.difference.change == Change::Moved;
-        let Some(first) = found.iter().find(|it| it.role == Role::Adopted && !is_move(it)) else {
+        let is_move =
+            |found: &Found<'_>| found.path.0.len() == depth && found.difference.change == Change::Moved;
+        let Some(first) = found.iter().find(|found| found.role == Role::Adopted && !is_move(found)) else {
             return git.cloned();
         };
         match first.path.0.get(depth) {
@@ -56,7 +57,7 @@ impl<'a> Wanted<'a> {
     /// Taking only the differences from a removed probe would leave its defaults behind.
     fn goes_whole(&self, found: &[&Found<'a>]) -> bool {
         let is_shared = matches!(self.path.keys().next_back(), Some("metadata" | "labels" | "annotations"));
-        !is_shared && !self.path.is(&["data"]) && found.iter().all(|it| it.role != Role::AsInGit)
+        !is_shared && !self.path.is(&["data"]) && found.iter().all(|found| found.role != Role::AsInGit)
     }
 
     fn map(&mut self, git: Value<'a>, live: Value<'a>, found: &[&Found<'a>]) -> Json<'a> {
@@ -100,11 +101,11 @@ impl<'a> Wanted<'a> {
         for (item, found) in by_entry.values().filter(|(item, _)| item.git.is_none()) {
             entries.extend(item.live.zip(self.below(Step::Item(*item), git, live, found)));
         }
-        let rearranges = |it: &&Found<'_>| {
-            let is_entry = it.path.0.len() == self.path.0.len() + 1;
-            it.role == Role::Adopted
+        let rearranges = |found: &&Found<'_>| {
+            let is_entry = found.path.0.len() == self.path.0.len() + 1;
+            found.role == Role::Adopted
                 && is_entry
-                && (it.difference.declared.is_none() || it.difference.change == Change::Moved)
+                && (found.difference.declared.is_none() || found.difference.change == Change::Moved)
         };
         if found.iter().any(rearranges) {
             entries.sort_by_key(|(place, _)| *place);

@@ -44,5 +44,5 @@ fn advice(snapshot: &Snapshot, owners: &Owners, metrics: &Metrics) -> BTreeSet<(
     let duplicates = snapshot
         .duplicates()
         .map(|(kind, entries)| (Severity::Warning, snapshot.describe_duplicate(kind, entries)));
-    advice.iter().map(|it| (it.severity, it.to_string())).chain(duplicates).collect()
+    advice.iter().map(|advice| (advice.severity, advice.to_string())).chain(duplicates).collect()
 }

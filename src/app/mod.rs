@@ -82,7 +82,7 @@ pub async fn serve(config: Config, settings: Settings) -> anyhow::Result<()> {
     let cache = Cache::new(settings.cache_dir);
     tasks.spawn("loading sources", supervise(store.clone(), settings.config_file, cache, metrics.clone()));
     tasks.spawn("linting", advice::log_advice(store.clone(), owners.clone(), metrics.clone()));
-    let (api, events) = cluster.as_ref().map(|it| (it.api.clone(), it.events.clone())).unzip();
+    let (api, events) = cluster.as_ref().map(|cluster| (cluster.api.clone(), cluster.events.clone())).unzip();
     let gate = Arc::new(Gate::new(store.clone(), owners.clone(), api, Journal::new(metrics.clone(), events)));
     tasks.spawn("logging repeats", log_repeats(gate.clone()));
 

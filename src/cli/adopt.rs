@@ -44,7 +44,7 @@ pub async fn run(args: Args) -> anyhow::Result<Exit> {
         }
         _ => {}
     }
-    let refusal = left_out.iter().find(|it| it.why.is_refusal());
+    let refusal = left_out.iter().find(|field| field.why.is_refusal());
     if entries.is_empty()
         && let Some(refusal) = refusal
     {
@@ -56,7 +56,9 @@ pub async fn run(args: Args) -> anyhow::Result<Exit> {
         print(&serde_saphyr::to_string(&entries)?)?;
         remark(one_line(&destination(&provenance, &loaded.snapshot.config)));
     }
-    left_out.iter().for_each(|it| remark(format_args!("Left out {}: {}.", it.path, it.why.explanation())));
+    left_out
+        .iter()
+        .for_each(|field| remark(format_args!("Left out {}: {}.", field.path, field.why.explanation())));
     Ok(Exit::of(0, usize::from(refusal.is_some())))
 }
 
@@ -71,8 +73,8 @@ async fn examine(args: &Args) -> anyhow::Result<(Loaded, ScanResult)> {
         return Ok((loaded, result));
     };
     let (loaded, mut found) = (whole(load_alone(config).await?)?, Vec::new());
-    scan::file(file, &loaded.snapshot, &scope, &mut |it| {
-        found.extend(target.matches(&it.object).then_some(it))
+    scan::file(file, &loaded.snapshot, &scope, &mut |result| {
+        found.extend(target.matches(&result.object).then_some(result))
     })?;
     match (found.pop(), found.is_empty()) {
         (Some(result), true) => Ok((loaded, result)),
@@ -92,10 +94,15 @@ fn whole(loaded: Loaded) -> anyhow::Result<Loaded> {
 /// Where the entries belong.
 fn destination(provenance: &Provenance, config: &Config) -> String {
     let Some(AppliedFrom { applier, owner, locations, .. }) = &provenance.applied else {
-        let origin = config.sources.iter().find(|it| it.name == provenance.source).map(|it| &it.origin);
-        let remote =
-            origin.and_then(|it| it.remote.as_ref()).map(|it| format!("{}, ", without_credentials(&it.url)));
-        let folder = origin.map(|it| it.place().to_string()).unwrap_or_default();
+        let origin = config
+            .sources
+            .iter()
+            .find(|source| source.name == provenance.source)
+            .map(|source| &source.origin);
+        let remote = origin
+            .and_then(|origin| origin.remote.as_ref())
+            .map(|remote| format!("{}, ", without_credentials(&remote.url)));
+        let folder = origin.map(|origin| origin.place().to_string()).unwrap_or_default();
         return format!(
             "Add this to `patches` in the kustomization of {}{folder}, or make the same change where it is declared ({provenance}).",
             remote.unwrap_or_default()
@@ -107,16 +114,16 @@ fn destination(provenance: &Provenance, config: &Config) -> String {
         );
     };
     let mut kinds = config.appliers.iter().filter_map(|applier| applier.owner.as_ref());
-    let kind = kinds.find(|it| owner.split(' ').next() == Some(&it.kind));
-    let places = locations.iter().map(ToString::to_string).filter(|it| !it.is_empty());
+    let kind = kinds.find(|kind| owner.split(' ').next() == Some(&kind.kind));
+    let places = locations.iter().map(ToString::to_string).filter(|location| !location.is_empty());
     let places = places.collect::<Vec<_>>().join(" and ");
-    let advice = match (kind.and_then(|it| it.patches.as_ref()), places.is_empty()) {
+    let advice = match (kind.and_then(|kind| kind.patches.as_ref()), places.is_empty()) {
         (Some(field), true) => format!("Add this in git to `{field}` of {owner}."),
         (Some(field), false) => {
             format!("Add this in git to `{field}` of {owner}, or make the same change in {places}.")
         }
         (None, _) => format!("{owner} takes no patches: make the same change where git declares it."),
     };
-    let needs_sync = kind.is_some_and(|it| it.skips_matching);
+    let needs_sync = kind.is_some_and(|kind| kind.skips_matching);
     advice + if needs_sync { " Then sync it once, although it will look in sync." } else { "" }
 }

@@ -31,8 +31,8 @@ pub fn for_kubectl(words: &[String]) -> String {
     let awaiting = before.last().and_then(|word| {
         command
             .get_arguments()
-            .filter(|it| it.get_action().takes_values())
-            .find(|it| spellings(it).contains(word))
+            .filter(|argument| argument.get_action().takes_values())
+            .find(|argument| spellings(argument).contains(word))
     });
     let candidates: Vec<String> = match awaiting {
         Some(flag) if flag.get_value_names().is_some_and(|names| names == ["FILE"]) => {
@@ -45,7 +45,10 @@ pub fn for_kubectl(words: &[String]) -> String {
             names.chain(command.get_positionals().flat_map(values)).collect()
         }
     };
-    let lines = candidates.iter().filter(|it| it.starts_with(typed)).map(|it| format!("{it}\n"));
+    let lines = candidates
+        .iter()
+        .filter(|candidate| candidate.starts_with(typed))
+        .map(|candidate| format!("{candidate}\n"));
     lines.collect::<String>() + WITHOUT_FILES
 }
 

@@ -134,7 +134,7 @@ fn check_namespace(snapshot: &Snapshot, scope: &Scope) -> anyhow::Result<()> {
 }
 
 fn is_from(result: &ScanResult, sources: &[String]) -> bool {
-    sources.is_empty() || result.provenance.names().any(|name| sources.iter().any(|it| it == name))
+    sources.is_empty() || result.provenance.names().any(|name| sources.iter().any(|source| source == name))
 }
 
 async fn against_cluster(
@@ -171,10 +171,10 @@ async fn against_cluster(
         _ => scan::cluster(api, snapshot, owners, scope, &mut add).await,
     };
     let (mut paused, unlisted) = pauses.run(api).await;
-    paused.retain(|it| {
+    paused.retain(|found| {
         is_whole
-            || scope.namespace.as_ref().is_some_and(|namespace| it.concerns(namespace))
-            || it.pause.paused_for.iter().any(|open_object| compared.contains(&open_object.object()))
+            || scope.namespace.as_ref().is_some_and(|namespace| found.concerns(namespace))
+            || found.pause.paused_for.iter().any(|open_object| compared.contains(&open_object.object()))
     });
     report.overdue_pauses = pauses.overdue(api, &paused).await;
     report.warnings.extend(warnings.into_iter().chain(unlisted));

@@ -130,8 +130,8 @@ impl Report {
             empty_sources: snapshot.sources.iter().filter(|source| source.declares_nothing()).count(),
             not_compared,
             warnings: duplicates
-                .chain(advice.map(|it| it.to_string()))
-                .chain(snapshot.catalog.iter().flat_map(|it| it.warnings()))
+                .chain(advice.map(|advice| advice.to_string()))
+                .chain(snapshot.catalog.iter().flat_map(|catalog| catalog.warnings()))
                 .chain(owners.warnings())
                 .collect(),
             errors: errors.clone(),

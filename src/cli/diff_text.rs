@@ -6,7 +6,6 @@ use anstyle::{AnsiColor, Color, Style};
 
 use super::diff_report::{ObjectReport, Report, Status};
 use crate::declared::annotation::Edit;
-use crate::json::UNKNOWN;
 use crate::scan::ComparedBy;
 use crate::text::{count, one_line};
 use crate::verdict::scan::Field;
@@ -107,9 +106,8 @@ fn write_object(out: &mut String, object: &ObjectReport) -> fmt::Result {
         .mutated
         .iter()
         .try_for_each(|field| write_field(out, field, " mutated by another webhook, not drift", absent))?;
-    let is_unsure = |field: &Field| field.finding.git.as_ref().map_or(by_ownership, |git| git == UNKNOWN);
     if let Some(command) = object.applied.as_ref().and_then(|applied| applied.restore.as_ref())
-        && object.drift.iter().any(is_unsure)
+        && object.drift.iter().any(|field| field.finding.is_unsure_of_git(by_ownership))
     {
         writeln!(out, "  To restore it to what git declares: {}", one_line(command))?;
     }

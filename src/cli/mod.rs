@@ -78,7 +78,7 @@ pub fn run() -> ExitCode {
     let outcome = match Path::new(&program).file_stem().and_then(|name| name.to_str()) {
         Some("kubectl_complete-driftgate") => {
             let words: Vec<String> =
-                std::env::args_os().skip(1).map(|it| it.to_string_lossy().into()).collect();
+                std::env::args_os().skip(1).map(|argument| argument.to_string_lossy().into()).collect();
             print(&completions::for_kubectl(&words)).map(|()| Exit::Clean).map_err(Into::into)
         }
         Some("kubectl-driftgate") => {

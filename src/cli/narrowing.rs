@@ -20,7 +20,7 @@ impl Narrowing {
         let Some(target) = target else { return Ok(Self::Nothing) };
         let object = target.resolve(api).await?;
         let mut owners = config.appliers.iter().filter_map(|applier| applier.owner.as_ref());
-        Ok(match owners.any(|it| it.group == object.group && it.kind == object.kind) {
+        Ok(match owners.any(|owner| owner.group == object.group && owner.kind == object.kind) {
             true => Self::Owner(ObjectName { namespace: target.namespace, ..object }),
             false => Self::Object(object),
         })
@@ -30,12 +30,13 @@ impl Narrowing {
         let mut candidates = [Some(result.object.clone()), owner_of(result, config)].into_iter().flatten();
         match self {
             Self::Nothing | Self::Object(_) => true,
-            Self::InFile(target) => candidates.any(|it| target.matches(&it)),
-            Self::Owner(owner) => candidates.any(|it| {
-                (&it.group, &it.kind, &it.name) == (&owner.group, &owner.kind, &owner.name)
+            Self::InFile(target) => candidates.any(|candidate| target.matches(&candidate)),
+            Self::Owner(owner) => candidates.any(|candidate| {
+                (&candidate.group, &candidate.kind, &candidate.name)
+                    == (&owner.group, &owner.kind, &owner.name)
                     && (owner.namespace.is_none()
-                        || it.namespace.is_none()
-                        || owner.namespace == it.namespace)
+                        || candidate.namespace.is_none()
+                        || owner.namespace == candidate.namespace)
             }),
         }
     }
@@ -56,10 +57,13 @@ fn owner_of(result: &ScanResult, config: &Config) -> Option<ObjectName> {
     let (kind, rest) = result.provenance.source.split_once('/')?;
     let (namespace, name) =
         rest.split_once('/').map_or((None, rest), |(namespace, name)| (Some(namespace), name));
-    let facts =
-        config.appliers.iter().filter_map(|applier| applier.owner.as_ref()).find(|it| it.kind == kind)?;
+    let owner_kind = config
+        .appliers
+        .iter()
+        .filter_map(|applier| applier.owner.as_ref())
+        .find(|owner| owner.kind == kind)?;
     Some(ObjectName {
-        group: facts.group.clone(),
+        group: owner_kind.group.clone(),
         version: String::new(),
         kind: kind.into(),
         namespace: namespace.map(Into::into),

@@ -34,10 +34,12 @@ impl Target {
     /// The object that is meant, which need not exist.
     pub async fn resolve(&self, api: &Api) -> anyhow::Result<ObjectName> {
         let served = api.kind_names().await.context("cannot reach the cluster")?;
-        let found =
-            served.iter().find(|it| self.spells_out(it)).or(served.iter().find(|it| self.abbreviates(it)));
+        let found = served
+            .iter()
+            .find(|resource| self.spells_out(resource))
+            .or(served.iter().find(|resource| self.abbreviates(resource)));
         let found = found.with_context(|| {
-            let meant = near_miss(&self.kind, served.iter().map(|it| it.kind.as_str()));
+            let meant = near_miss(&self.kind, served.iter().map(|resource| resource.kind.as_str()));
             let meant = meant.map(|kind| format!("; did you mean `{}`?", kind.to_lowercase()));
             format!("the cluster has no kind `{}`{}", self.kind, meant.unwrap_or_default())
         })?;

@@ -40,7 +40,7 @@ impl Discovery {
     }
 
     /// Notes that any CRD may have changed.
-    pub fn doubt_definitions(&mut self) {
+    pub fn mark_definitions_stale(&mut self) {
         self.definitions.values_mut().for_each(|definition| definition.is_current = false);
     }
 
@@ -72,17 +72,23 @@ impl Discovery {
         // An API server that is starting lists no custom kinds yet, so only the CRD can tell that one is gone.
         let known = self.definitions.values().filter_map(|definition| definition.resource.as_ref());
         let wanted: HashMap<_, _> = (catalog.resources.values().chain(known))
-            .filter(|it| {
-                wants_schema(&it.group, &it.kind)
-                    && !it.group.is_empty()
-                    && Resource::builtin(&it.group, &it.kind).is_none()
+            .filter(|resource| {
+                wants_schema(&resource.group, &resource.kind)
+                    && !resource.group.is_empty()
+                    && Resource::builtin(&resource.group, &resource.kind).is_none()
             })
-            .map(|it| (format!("{}.{}", it.plural, it.group), (it.group.clone(), it.kind.clone())))
+            .map(|resource| {
+                (
+                    format!("{}.{}", resource.plural, resource.group),
+                    (resource.group.clone(), resource.kind.clone()),
+                )
+            })
             .collect();
         self.definitions.retain(|name, _| wanted.contains_key(name));
 
-        let outdated =
-            wanted.keys().filter(|name| !self.definitions.get(*name).is_some_and(|it| it.is_current));
+        let outdated = wanted
+            .keys()
+            .filter(|name| !self.definitions.get(*name).is_some_and(|definition| definition.is_current));
         let reads: Vec<_> = outdated.map(|name| read_definition(self.api.clone(), name.clone())).collect();
         let mut reads = stream::iter(reads).buffer_unordered(READS_AT_ONCE);
         while let Some((name, read)) = reads.next().await {
@@ -97,8 +103,8 @@ impl Discovery {
         for resource in self
             .definitions
             .values()
-            .filter_map(|it| it.resource.as_ref())
-            .filter(|it| !it.versions.is_empty())
+            .filter_map(|definition| definition.resource.as_ref())
+            .filter(|resource| !resource.versions.is_empty())
         {
             catalog.resources.insert((resource.group.clone(), resource.kind.clone()), resource.clone());
         }
@@ -130,9 +136,10 @@ fn add_group(catalog: &mut Catalog, group: APIGroupDiscovery) {
             catalog.unavailable_groups.insert(name.clone());
         }
         for served in version.resources {
-            let kind = served.response_kind.and_then(|it| it.kind).filter(|kind| !kind.is_empty());
+            let kind =
+                served.response_kind.and_then(|response| response.kind).filter(|kind| !kind.is_empty());
             let Some((kind, plural)) = kind.zip(served.resource) else { continue };
-            if !["list", "patch"].iter().all(|verb| served.verbs.iter().any(|it| it == verb)) {
+            if !["list", "patch"].iter().all(|verb| served.verbs.iter().any(|allowed| allowed == verb)) {
                 catalog.transient.insert((name.clone(), kind.clone()));
             }
             let resource = catalog.resources.entry((name.clone(), kind.clone())).or_insert_with(|| {
@@ -141,7 +148,10 @@ fn add_group(catalog: &mut Catalog, group: APIGroupDiscovery) {
             });
             Arc::make_mut(resource).versions.push(Version {
                 name: version.version.clone().unwrap_or_default(),
-                scalable: served.subresources.iter().any(|it| it.subresource.as_deref() == Some("scale")),
+                scalable: served
+                    .subresources
+                    .iter()
+                    .any(|served| served.subresource.as_deref() == Some("scale")),
                 ..Version::default()
             });
         }

@@ -58,7 +58,7 @@ pub struct Collection {
 impl Collection {
     /// `None` if the kind is not installed.
     pub fn of(source: &OwnerSource, catalog: &Catalog) -> Option<Self> {
-        let resource = catalog.get(&source.facts.group, &source.facts.kind)?;
+        let resource = catalog.get(&source.owner_kind.group, &source.owner_kind.kind)?;
         let [group, version, kind, plural] =
             [&resource.group, &resource.versions.first()?.name, &resource.kind, &resource.plural]
                 .map(Clone::clone);
@@ -74,7 +74,7 @@ impl Api {
         for source in OwnerSource::all(appliers) {
             let Some(Collection { group, version, plural, fields, .. }) = Collection::of(&source, catalog)
             else {
-                owners.set_state(&source.facts, WatchState::NotInstalled);
+                owners.set_state(&source.owner_kind, WatchState::NotInstalled);
                 continue;
             };
             let query =
@@ -82,12 +82,12 @@ impl Api {
             let mut insert = |text: &str| {
                 source
                     .read(text, appliers, &none, Timestamp::now())
-                    .map(|owner| owners.insert(&source.facts, owner))
+                    .map(|owner| owners.insert(&source.owner_kind, owner))
             };
             let listed =
                 self.list(&(Self::path(&group, &version, "", &plural, "") + &query), &mut insert).await;
             owners.set_state(
-                &source.facts,
+                &source.owner_kind,
                 listed.map_or_else(|error| WatchState::Failed(error.to_string()), |()| WatchState::Synced),
             );
         }

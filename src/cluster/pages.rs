@@ -7,7 +7,7 @@ use super::{Api, ApiError};
 use crate::MIB;
 
 const PAGE_OBJECTS: usize = 250;
-/// Room for the largest object, however much escaping it takes.
+/// Enough for the largest object, however much escaping it takes.
 const PAGE_BYTES: usize = 16 * MIB;
 /// How often a list begins again because it took longer than the API server keeps its place.
 const MAX_RESTARTS: usize = 3;

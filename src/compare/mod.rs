@@ -123,6 +123,16 @@ impl<'a> Compare<'a> {
     pub fn run(self, visitor: Visitor<'_, 'a>) {
         walk::Walk::run(self, visitor)
     }
+
+    /// Whether any difference is `wanted`.
+    pub fn any(self, wanted: impl Fn(&Path<'a>, &Difference<'a>) -> bool) -> bool {
+        let mut is_found = false;
+        self.run(&mut |path, difference| {
+            is_found |= wanted(path, difference);
+            if is_found { Next::Stop } else { Next::Continue }
+        });
+        is_found
+    }
 }
 
 /// Why git's value cannot be known. It stands in the declared tree in the value's place, as a

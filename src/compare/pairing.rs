@@ -129,7 +129,8 @@ impl Pairing {
         }
         let (origins, targets): (Vec<_>, Vec<_>) =
             (self.unpaired_origins().collect(), self.unpaired_targets().collect());
-        let (some, others) = (origins.iter().map(|it| &from[*it]), targets.iter().map(|it| &to[*it]));
+        let (some, others) =
+            (origins.iter().map(|index| &from[*index]), targets.iter().map(|index| &to[*index]));
         for (origin, target, basis) in similarity::best_pairs(some, others) {
             self.join(origins[origin], targets[target], basis);
         }
@@ -207,9 +208,9 @@ impl Pairing {
     /// Parts the pairs that are only guessed at, unless `keep` holds for them.
     pub fn retain_guesses(&mut self, keep: impl Fn(usize, usize) -> bool) {
         for (origin, slot) in self.targets.iter_mut().enumerate() {
-            let doubted =
+            let is_unlikely =
                 |(target, basis): &mut (u32, Basis)| *basis != Basis::Same && !keep(origin, *target as usize);
-            if let Some((target, _)) = slot.take_if(doubted) {
+            if let Some((target, _)) = slot.take_if(is_unlikely) {
                 self.origins[target as usize] = None;
             }
         }
@@ -231,7 +232,7 @@ impl Pairing {
     pub fn certain_pairs(&self) -> impl Iterator<Item = (usize, usize)> {
         (0..self.targets.len())
             .filter(|origin| self.is_certain(*origin))
-            .filter_map(|it| Some((it, self.target(it)?)))
+            .filter_map(|origin| Some((origin, self.target(origin)?)))
     }
 
     pub fn origin_repeat(&self, origin: usize) -> usize {

@@ -110,11 +110,16 @@ impl Applier {
 }
 
 impl Config {
+    /// The field managers of all appliers that are followed.
+    pub fn applier_managers(&self) -> impl Iterator<Item = &str> {
+        self.appliers.iter().flat_map(|applier| &applier.managers).map(String::as_str)
+    }
+
     /// Those that are followed, then the other built-in ones, which may be what applies a listed source.
     pub fn known_appliers(&self) -> impl Iterator<Item = &Applier> {
         static ROWS: LazyLock<Vec<Applier>> =
             LazyLock::new(|| serde_saphyr::from_str(BUILT_IN).unwrap_or_default());
-        let others = ROWS.iter().filter(|row| self.appliers.iter().all(|it| it.name != row.name));
+        let others = ROWS.iter().filter(|row| self.appliers.iter().all(|followed| followed.name != row.name));
         self.appliers.iter().chain(others)
     }
 }

@@ -75,9 +75,10 @@ impl Origin {
 
     /// Whether both name the same files, however they fetch and render them.
     pub fn has_location_of(&self, other: &Self) -> bool {
-        let [own, others] = [self, other].map(|it| it.remote.as_ref().map(|it| (&it.url, &it.revision)));
-        let [own_chart, other_chart] =
-            [self, other].map(|it| it.chart.as_ref().map(|it| (&it.repo_url, &it.name, &it.version)));
+        let [own, others] =
+            [self, other].map(|origin| origin.remote.as_ref().map(|remote| (&remote.url, &remote.revision)));
+        let [own_chart, other_chart] = [self, other]
+            .map(|origin| origin.chart.as_ref().map(|chart| (&chart.repo_url, &chart.name, &chart.version)));
         (own, own_chart, &self.path) == (others, other_chart, &other.path)
     }
 }
@@ -126,7 +127,7 @@ impl Globs {
     /// `None` if there are no globs.
     pub fn matches(&self, path: &str) -> Option<bool> {
         (!self.written.is_empty())
-            .then(|| Path::new(path).ancestors().any(|it| it != "" && self.set.is_match(it)))
+            .then(|| Path::new(path).ancestors().any(|folder| folder != "" && self.set.is_match(folder)))
     }
 }
 
@@ -247,8 +248,8 @@ impl Written {
                 .clone()
                 .filter(|name| !name.is_empty())
                 .unwrap_or_else(|| "default".into()),
-            include: self.include.or(self.directory.as_ref().map(|it| &it.include))?,
-            exclude: self.exclude.or(self.directory.as_ref().map(|it| &it.exclude))?,
+            include: self.include.or(self.directory.as_ref().map(|directory| &directory.include))?,
+            exclude: self.exclude.or(self.directory.as_ref().map(|directory| &directory.exclude))?,
             recurse: self.directory.as_ref().map(|directory| directory.recurse),
             application: self.application.clone(),
             chart: self.chart.clone().map(|chart| chart.checked(folder)).transpose()?,
@@ -309,7 +310,7 @@ fn checked_url(url: &str, folder: &Path) -> Result<String, Objection> {
 }
 
 fn checked_revision(revision: &str) -> Result<String, Objection> {
-    let is_special = |it: char| it.is_control() || " ~^:?*[\\".contains(it);
+    let is_special = |character: char| character.is_control() || " ~^:?*[\\".contains(character);
     if revision.starts_with(['-', '+']) || revision.contains(is_special) || revision.contains("..") {
         return Err(("targetRevision", "is not the name of a branch, tag or commit"));
     }

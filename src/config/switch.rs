@@ -35,10 +35,19 @@ impl Switch {
         self.at.iter().map(String::as_str).collect()
     }
 
+    /// Its key, if it is an annotation.
+    pub fn annotation(&self) -> Option<&str> {
+        match self.at.as_slice() {
+            [metadata, annotations, key] if metadata == "metadata" && annotations == "annotations" => {
+                Some(key)
+            }
+            _ => None,
+        }
+    }
+
     /// Flux reads an object's switches from its labels as well.
-    fn places(&self) -> impl Iterator<Item = impl Iterator<Item = &str>> {
-        let has_label = self.of == PauseTarget::Object
-            && matches!(&self.at[..], [one, two, _] if one == "metadata" && two == "annotations");
+    fn key_paths(&self) -> impl Iterator<Item = impl Iterator<Item = &str>> {
+        let has_label = self.of == PauseTarget::Object && self.annotation().is_some();
         let keys = move |is_label: bool| {
             self.at
                 .iter()
@@ -50,11 +59,11 @@ impl Switch {
 
     /// Where it may be, as findings spell it.
     pub fn paths(&self) -> impl Iterator<Item = String> {
-        self.places().map(|keys| Path(keys.map(Step::Key).collect()).to_string())
+        self.key_paths().map(|keys| Path(keys.map(Step::Key).collect()).to_string())
     }
 
     pub fn is_set_in(&self, tree: &Json<'_>) -> bool {
-        let found = self.places().filter_map(|mut keys| keys.try_fold(tree, Json::get));
+        let found = self.key_paths().filter_map(|mut keys| keys.try_fold(tree, Json::get));
         let mut found = found.filter(|value| **value != Json::Null);
         let Some(wanted) = &self.value else { return found.next().is_none() };
         let wanted = || wanted.as_str().map_or_else(|| wanted.to_string(), Into::into);

@@ -128,7 +128,7 @@ impl BackgroundScan {
 
         warnings
             .iter()
-            .filter(|it| !last.warnings.contains(it))
+            .filter(|warning| !last.warnings.contains(warning))
             .for_each(|warning| warn!(warning, "the scan is not whole"));
         tally.warnings = warnings;
         self.export_coverage(snapshot, &tally.coverage);
@@ -156,7 +156,7 @@ impl BackgroundScan {
     fn announce_pauses(&self, overdue: &[OverduePause], known: &[OverduePause]) {
         let gauge = self.metrics.incidents.overdue_pauses.with_label_values(Metrics::NO_LABELS);
         gauge.set(gauge_value(overdue.len()));
-        for pause in overdue.iter().filter(|it| !known.contains(it)) {
+        for pause in overdue.iter().filter(|pause| !known.contains(pause)) {
             let regarding = Regarding::new(&pause.paused, &pause.uid);
             let Regarding { kind, namespace, name, .. } = &regarding;
             warn!(

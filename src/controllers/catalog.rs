@@ -79,7 +79,7 @@ impl CatalogController {
             }
             Some(Event::Delete(crd)) => discovery.note_definition(&crd.name_any(), None),
             Some(Event::InitDone) => {}
-            Some(Event::Init) | None => discovery.doubt_definitions(),
+            Some(Event::Init) | None => discovery.mark_definitions_stale(),
         }
     }
 

@@ -129,7 +129,7 @@ fn has_entry(object: &str, test: &str) -> String {
 }
 
 fn applier_managers(config: &Config) -> String {
-    list(config.appliers.iter().flat_map(|applier| applier.managers.clone()))
+    list(config.applier_managers().map(String::from))
 }
 
 fn list(names: impl Iterator<Item = String>) -> String {

@@ -83,11 +83,12 @@ impl OwnerController {
             plan.iter().filter(|entry| entry.1.is_none() && !before.contains(entry)).chain(dropped)
         {
             info!(
-                kind = source.facts.kind,
-                group = source.facts.group,
+                kind = source.owner_kind.kind,
+                group = source.owner_kind.group,
                 "owners are not watched: the kind is not installed, or not followed"
             );
-            self.owners.update(|owners| owners.replace(&source.facts, Vec::new(), WatchState::NotInstalled));
+            self.owners
+                .update(|owners| owners.replace(&source.owner_kind, Vec::new(), WatchState::NotInstalled));
         }
         let installed = plan.iter().filter(|(_, collection)| collection.is_some());
         let watched = |source: &OwnerSource| Watched {
@@ -100,7 +101,7 @@ impl OwnerController {
     }
 
     fn handle(&self, watched: &mut Watched, event: Result<Event<Document>, ApiError>) {
-        let kind = &watched.source.facts;
+        let kind = &watched.source.owner_kind;
         match event {
             Ok(Event::Init) => (watched.listed, watched.interrupted) = (Some(Vec::new()), None),
             Ok(Event::InitApply(document)) => {
@@ -141,7 +142,7 @@ impl OwnerController {
         );
         let complain = |_: &_| {
             warn!(
-                kind = source.facts.kind,
+                kind = source.owner_kind.kind,
                 name = document.name_any(),
                 "an owner is left out: it is past 128 levels or 1,000,000 values"
             )
@@ -157,18 +158,19 @@ impl OwnerController {
 
     fn recover(&self, watched: &mut Watched) {
         if watched.interrupted.take().is_some() {
-            self.owners.update(|owners| owners.set_state(&watched.source.facts, WatchState::Synced));
+            self.owners.update(|owners| owners.set_state(&watched.source.owner_kind, WatchState::Synced));
             watched.outage.note(Ok(()));
         }
     }
 
     fn check_readiness(&self, config: &Config, is_overdue: bool) {
         let (owners, mut untried) = (self.owners.load(), OwnerSource::all(&config.appliers));
-        untried.retain(|source| owners.state(&source.facts.group, &source.facts.kind).is_none());
+        untried.retain(|source| owners.state(&source.owner_kind.group, &source.owner_kind.kind).is_none());
         if untried.is_empty() || is_overdue {
             let failed = || WatchState::Failed("the API server has not answered".into());
-            self.owners
-                .update(|owners| untried.iter().for_each(|source| owners.set_state(&source.facts, failed())));
+            self.owners.update(|owners| {
+                untried.iter().for_each(|source| owners.set_state(&source.owner_kind, failed()))
+            });
             self.owners.set_ready();
         }
     }

@@ -166,11 +166,13 @@ impl Registration {
         let is_current = |(wanted, current): (&Webhook, &Webhook)| {
             // An apply leaves conditions that others have added, so those must not call for another.
             wanted.rules == current.rules
-                && wanted.match_conditions.iter().all(|it| current.match_conditions.contains(it))
-                && current
+                && wanted
                     .match_conditions
                     .iter()
-                    .all(|it| it.name != DECLARED || wanted.match_conditions.contains(it))
+                    .all(|condition| current.match_conditions.contains(condition))
+                && current.match_conditions.iter().all(|condition| {
+                    condition.name != DECLARED || wanted.match_conditions.contains(condition)
+                })
                 && (wanted.client_config.is_empty() || wanted.client_config == current.client_config)
         };
         if !wanted.iter().zip(&current.webhooks).all(is_current) {
@@ -215,7 +217,8 @@ impl Registration {
 
     /// Empty if we have no CA to publish, which leaves the field to somebody else.
     fn bundle(&mut self, ours: &str, registered: &ByteString) -> ByteString {
-        let mut bundle: BTreeSet<_> = Certificate::all_in(ours).into_iter().map(|it| it.pem).collect();
+        let mut bundle: BTreeSet<_> =
+            Certificate::all_in(ours).into_iter().map(|certificate| certificate.pem).collect();
         self.surplus_authorities
             .retain(|pem, since| !bundle.contains(pem) && since.elapsed() < 2 * KEEP_OTHER_AUTHORITIES);
         for other in Certificate::all_in(&String::from_utf8_lossy(&registered.0)) {

@@ -52,7 +52,9 @@ impl Contents {
     /// The report's `summary` and `results`. A result that `existing` already has keeps its time.
     pub fn fields(&self, existing: Option<&Value>, now: Timestamp) -> Value {
         let mut times = BTreeMap::new();
-        for mut result in existing.and_then(|it| it["results"].as_array()).into_iter().flatten().cloned() {
+        for mut result in
+            existing.and_then(|report| report["results"].as_array()).into_iter().flatten().cloned()
+        {
             let time = result.as_object_mut().and_then(|members| members.remove("timestamp"));
             times.extend(time.map(|time| (result.to_string(), time)));
         }
@@ -86,7 +88,7 @@ fn describe(
     let file = provenance.place.as_ref().map(|place| place.file.to_string());
     let properties = [
         ("declaredIn", Some(provenance.source.clone())),
-        ("repository", location.and_then(|it| it.repository.clone())),
+        ("repository", location.and_then(|location| location.repository.clone())),
         ("path", file.or_else(|| location?.path.clone())),
         ("editedBy", edit.map(|edit| edit.by.clone())),
         ("editedAt", edit.map(|edit| edit.time.to_string())),
@@ -106,6 +108,6 @@ fn describe(
 
 fn texts<const N: usize>(members: [(&'static str, Option<String>); N]) -> BTreeMap<&'static str, String> {
     let given =
-        members.into_iter().filter_map(|(key, value)| Some((key, value.filter(|it| !it.is_empty())?)));
+        members.into_iter().filter_map(|(key, value)| Some((key, value.filter(|text| !text.is_empty())?)));
     given.map(|(key, value)| (key, short_line(&value, MAX_PROPERTY))).collect()
 }

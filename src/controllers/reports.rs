@@ -48,7 +48,9 @@ impl Reports<'_> {
     /// Makes the reports say this and no more. One that fails does not hold up the others.
     pub async fn publish(&self, findings: Findings) -> anyhow::Result<()> {
         let is_served = |format: &Format, kind| {
-            self.catalog.get(format.group, kind).is_some_and(|it| it.version(format.version).is_some())
+            self.catalog
+                .get(format.group, kind)
+                .is_some_and(|resource| resource.version(format.version).is_some())
         };
         let (mut findings, mut outcome) = (Some(findings), Ok(()));
         for format in FORMATS.iter().filter(|format| format.kinds.iter().all(|kind| is_served(format, kind)))

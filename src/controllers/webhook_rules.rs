@@ -62,8 +62,10 @@ fn entries_for(resource: &Resource, version: &str, purpose: Purpose, is_listed: 
         .any(|(group, name)| *group == resource.group && ["*", &resource.kind].contains(name));
     let (writes, deletes) =
         (purpose != Purpose::Deletes, matches!(purpose, Purpose::Deletes | Purpose::Everything));
-    let is_scalable =
-        resource.versions.iter().any(|it| it.scalable && [ANY_VERSION, &it.name].contains(&version));
+    let is_scalable = resource
+        .versions
+        .iter()
+        .any(|served| served.scalable && [ANY_VERSION, &served.name].contains(&version));
     let has_leaky_status = status_carries_annotations(&resource.group, &resource.kind);
     let candidates = [
         ("", "CREATE", writes && is_listed),
@@ -96,7 +98,7 @@ pub fn wanted(snapshot: &Snapshot, purpose: Purpose) -> BTreeSet<RuleEntry> {
         .iter()
         .flat_map(|catalog| catalog.storable())
         .filter(|_| !snapshot.config.appliers.is_empty());
-    for resource in served.filter(|it| snapshot.kind(&it.group, &it.kind).is_none()) {
+    for resource in served.filter(|resource| snapshot.kind(&resource.group, &resource.kind).is_none()) {
         entries.extend(entries_for(resource, ANY_VERSION, purpose, false));
     }
     if matches!(purpose, Purpose::Deletes | Purpose::Everything) {
@@ -117,7 +119,8 @@ pub fn entries_in(rules: &[RuleWithOperations]) -> BTreeSet<RuleEntry> {
             for version in rule.api_versions.iter().flatten() {
                 for resource in named(&rule.resources) {
                     entries.extend(
-                        named(&rule.operations).map(|it| RuleEntry::new(group, version, resource, it)),
+                        named(&rule.operations)
+                            .map(|operations| RuleEntry::new(group, version, resource, operations)),
                     );
                 }
             }
@@ -201,7 +204,7 @@ mod tests {
         for (settings, purpose, expected) in cases {
             let names: Vec<_> = registered(settings, purpose)
                 .iter()
-                .map(|it| format!("{}/{} {}", it.version, it.resource, it.operation))
+                .map(|entry| format!("{}/{} {}", entry.version, entry.resource, entry.operation))
                 .collect();
             assert_eq!(names.join(", "), expected, "{purpose:?} with {settings:?}");
         }

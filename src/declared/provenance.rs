@@ -46,7 +46,7 @@ impl Provenance {
         let of_owner = self
             .applied
             .iter()
-            .map(|it| it.applier.as_str())
+            .map(|applied| applied.applier.as_str())
             .chain(endings.filter(|_| self.applied.is_some()));
         [self.source.as_str()].into_iter().chain(of_owner)
     }

@@ -119,7 +119,7 @@ impl Source {
     }
 
     pub fn caveats(&self) -> impl Iterator<Item = Caveat> {
-        let skipped = self.contents.iter().flat_map(|it| &it.skipped).filter_map(|skipped| {
+        let skipped = self.contents.iter().flat_map(|contents| &contents.skipped).filter_map(|skipped| {
             let kind = match skipped.reason {
                 SkipReason::Jsonnet => CaveatKind::Jsonnet,
                 SkipReason::NestedPackage => CaveatKind::NestedPackage,

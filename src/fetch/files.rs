@@ -70,7 +70,7 @@ impl File {
 
 /// The root of the git clone that a local folder is in.
 pub fn enclosing_clone(folder: &Path) -> Option<&Path> {
-    folder.ancestors().find(|it| it.join(".git").exists())
+    folder.ancestors().find(|ancestor| ancestor.join(".git").exists())
 }
 
 pub(super) fn too_many_files() -> String {

@@ -29,7 +29,7 @@ const COMMITS_PER_CLONE: u32 = 100;
 /// How far back we look for a path that is not there, to tell one that was removed from a slip.
 const HISTORY_DEPTH: u32 = 100;
 const FETCHES: usize = 24;
-/// Fewer than [`FETCHES`], so that a host that hangs leaves room for the others.
+/// Fewer than [`FETCHES`], so that a host that hangs leaves slots for the others.
 const FETCHES_PER_HOST: usize = 8;
 /// Beside either number.
 const URGENT_FETCHES: usize = 2;
@@ -117,7 +117,7 @@ impl Repository {
                 Ok(commit.clone())
             }
             _ => {
-                let urgent = async || drop(self.is_urgent.subscribe().wait_for(|it| *it).await);
+                let urgent = async || drop(self.is_urgent.subscribe().wait_for(|is_urgent| *is_urgent).await);
                 let [host, all_hosts] = &self.slots;
                 let _slots = (host.acquire(urgent()).await?, all_hosts.acquire(urgent()).await?);
                 self.is_urgent.send_replace(false);
@@ -222,7 +222,7 @@ impl Repository {
         program::run(&mut git, b"", self.remote.timeout, MAX_LISTING).await.map(drop).map_err(|failure| {
             // git tells only that its helper died.
             let mut files = WalkDir::new(into.clone.path()).into_iter().flatten();
-            if files.any(|file| file.metadata().is_ok_and(|it| it.len() >= MAX_REPOSITORY)) {
+            if files.any(|file| file.metadata().is_ok_and(|metadata| metadata.len() >= MAX_REPOSITORY)) {
                 return anyhow!(
                     "{} is larger than the limit of {} MiB",
                     self.shown_url(),

@@ -1,4 +1,4 @@
-//! Bounds how much work runs at once, and keeps some room for the work that someone waits for.
+//! Bounds how much work runs at once, and keeps some slots for the work that someone waits for.
 
 use tokio::sync::{AcquireError, Semaphore, SemaphorePermit};
 

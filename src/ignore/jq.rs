@@ -73,10 +73,11 @@ impl Jq {
         let broken =
             |cause: String| InvalidPath::new(format!("does not compile: {cause}"), syntax_hint(text));
         let expected = |what: Option<&str>| broken(format!("expected {}", what.unwrap_or("an expression")));
-        let tokens =
-            Lexer::new(text).lex().map_err(|errors| expected(errors.first().map(|it| it.0.as_str())))?;
+        let tokens = Lexer::new(text)
+            .lex()
+            .map_err(|errors| expected(errors.first().map(|error| error.0.as_str())))?;
         let parsed = Parser::new(&tokens).parse(Parser::term);
-        let mut body = parsed.map_err(|errors| expected(errors.first().map(|it| it.0.as_str())))?;
+        let mut body = parsed.map_err(|errors| expected(errors.first().map(|error| error.0.as_str())))?;
         let (stem, plain) = (Stem::of(&body), Plain::of(&body));
         restrict(&mut body)?;
 

@@ -71,9 +71,9 @@ fn select(stages: &[Stage], node: &Json<'_>, nodes: &mut Nodes) -> Option<()> {
     };
     match (stage, node) {
         (Stage::Key(key), Json::Map(_)) => {
-            node.get(key).into_iter().try_for_each(|it| select(rest, it, nodes))
+            node.get(key).into_iter().try_for_each(|member| select(rest, member, nodes))
         }
-        (Stage::Each, Json::List(entries)) => entries.iter().try_for_each(|it| select(rest, it, nodes)),
+        (Stage::Each, Json::List(entries)) => entries.iter().try_for_each(|entry| select(rest, entry, nodes)),
         (Stage::Where { key, text }, Json::Map(_)) if node.text_at(&[key]) == Some(text) => {
             select(rest, node, nodes)
         }

@@ -38,7 +38,7 @@ impl LabelSelector {
         self.0.iter().all(|Requirement { key, values, negated }| {
             let value = object.at(&["metadata", map, key]).and_then(Json::spelling);
             let holds = value.is_some_and(|value| {
-                values.as_ref().is_none_or(|values| values.iter().any(|it| *it == value))
+                values.as_ref().is_none_or(|values| values.iter().any(|listed| *listed == value))
             });
             holds != *negated
         })
@@ -59,7 +59,8 @@ impl Requirement {
             (term.trim_start_matches('!'), None, term.starts_with('!'))
         };
         let key = key.trim();
-        let is_key = !key.is_empty() && key.chars().all(|it| it.is_alphanumeric() || "-_./".contains(it));
+        let is_key = !key.is_empty()
+            && key.chars().all(|character| character.is_alphanumeric() || "-_./".contains(character));
         let values = values.map(|values| values.split(',').map(|value| value.trim().to_owned()).collect());
         is_key.then(|| Self { key: key.into(), values, negated })
     }

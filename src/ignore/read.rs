@@ -55,7 +55,7 @@ impl RuleSet {
                 "name" => rule.selector.name = pattern()?,
                 "namespace" => rule.selector.namespace = pattern()?,
                 "managedFieldsManagers" => {
-                    rule.managers.extend(strings(key, value, file)?.into_iter().map(|it| it.1))
+                    rule.managers.extend(strings(key, value, file)?.into_iter().map(|located| located.1))
                 }
                 "jsonPointers" | "json6902Paths" | "jqPathExpressions" => {
                     for (place, text) in strings(key, value, file)? {

@@ -65,7 +65,9 @@ impl Reach {
     /// Otherwise an edit could opt itself into a rule.
     pub fn selected_on_each_side(sides: [Self; 2]) -> Option<usize> {
         let holds_at = |depth: &usize| {
-            sides.iter().all(|side| side.exists < *depth || side.selected.is_some_and(|it| it <= *depth))
+            sides
+                .iter()
+                .all(|side| side.exists < *depth || side.selected.is_some_and(|selected| selected <= *depth))
         };
         sides.iter().filter_map(|side| side.selected).filter(holds_at).min()
     }

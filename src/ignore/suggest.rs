@@ -80,7 +80,7 @@ fn jq(path: &Path<'_>) -> String {
             Step::Key(key) => text.extend([lead, "[", &quoted(key), "]"]),
             Step::Item(item) if item.identity().next().is_none() => {
                 let mut indexes: Vec<_> =
-                    item.git.into_iter().chain(item.live).map(|it| it.to_string()).collect();
+                    item.git.into_iter().chain(item.live).map(|index| index.to_string()).collect();
                 indexes.dedup();
                 text.extend([lead, "[", &indexes.join(", "), "]"]);
             }
@@ -105,13 +105,15 @@ fn condition(item: &Item<'_>) -> String {
 /// `text` as YAML that reads back as the same string.
 fn scalar(text: &str) -> Cow<'_, str> {
     let is_word = text.starts_with(|first: char| first.is_ascii_alphabetic() || first == '/')
-        && text.chars().all(|it| it.is_ascii_alphanumeric() || "-_./~".contains(it))
+        && text.chars().all(|character| character.is_ascii_alphanumeric() || "-_./~".contains(character))
         && !["y", "n", "yes", "no", "on", "off", "true", "false", "null"]
             .iter()
-            .any(|it| it.eq_ignore_ascii_case(text));
+            .any(|word| word.eq_ignore_ascii_case(text));
     match text {
         _ if is_word => text.into(),
-        _ if text.is_empty() || text.contains(|it: char| it.is_control() || it == '\'') => {
+        _ if text.is_empty()
+            || text.contains(|character: char| character.is_control() || character == '\'') =>
+        {
             quoted(text).into()
         }
         _ => ["'", text, "'"].concat().into(),

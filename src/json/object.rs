@@ -1,14 +1,17 @@
+use std::borrow::Cow;
+
 use super::{Json, ObjectReader, Skimmed};
 
 pub const LAST_APPLIED: &str = "kubectl.kubernetes.io/last-applied-configuration";
 
 /// A Kubernetes object as the cluster holds it. The tree lacks `status`, which is never drift, and
-/// the two records of who wrote what, which are read only when a difference needs explaining.
+/// the two records of who wrote what, which are never compared.
 #[derive(Debug, Clone, Default)]
 pub struct Object<'a> {
     pub tree: Json<'a>,
     pub managed_fields: Option<Skimmed<'a>>,
-    pub last_applied: Option<Skimmed<'a>>,
+    /// The annotation's text, whoever wrote it.
+    pub last_applied: Option<Cow<'a, str>>,
 }
 
 impl<'a> Object<'a> {

@@ -59,8 +59,8 @@ impl<'a> Json<'a> {
     }
 }
 
-impl<'a> Deserialize<'a> for Json<'a> {
-    fn deserialize<D: Deserializer<'a>>(deserializer: D) -> Result<Self, D::Error> {
+impl<'de: 'a, 'a> Deserialize<'de> for Json<'a> {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         Reader(Level::Elsewhere, &mut Progress::preallocated()).deserialize(deserializer)
     }
 }
@@ -162,7 +162,9 @@ impl<'a> Visitor<'a> for Reader<'_, 'a> {
                     continue;
                 }
                 (Level::Annotations, LAST_APPLIED) => {
-                    progress.object.last_applied = Skimmed::value_of(&key, progress.text, &mut access)?;
+                    if let Json::Text(text) = access.next_value_seed(Reader(Level::Elsewhere, progress))? {
+                        progress.object.last_applied = Some(text);
+                    }
                     continue;
                 }
                 (Level::Root, "metadata") => Level::Metadata,

@@ -33,17 +33,23 @@ impl<'a> Skimmed<'a> {
         ObjectReader(self.0).first().map(|(object, _)| object)
     }
 
-    /// It is no longer than this.
-    pub fn at_most(self) -> usize {
-        self.0.len()
+    /// The entries of a list, each with its text. `None` if it is no list of such entries.
+    pub fn entries<T: Deserialize<'a>>(self) -> Option<Vec<(T, &'a str)>> {
+        let (mut entries, mut rest) = (Vec::new(), self.0.trim_start().strip_prefix('[')?);
+        while !rest.trim_start().starts_with(']') {
+            let mut stream = Deserializer::from_str(rest).into_iter();
+            let entry = stream.next()?.ok()?;
+            let (text, after) = rest.split_at_checked(stream.byte_offset())?;
+            entries.push((entry, text));
+            rest = after.trim_start().trim_start_matches(',');
+        }
+        Some(entries)
     }
 
-    /// Whether `other` begins with the same bytes, to the end of the map that has `member` as a value.
-    /// `member` is a slice of this one, and no text after it in that map holds a brace.
-    pub fn agrees_through(self, other: Self, member: &str) -> bool {
-        let end = member.as_ptr().addr().wrapping_sub(self.0.as_ptr().addr()).saturating_add(member.len());
-        let start = self.0.get(end..).and_then(|rest| self.0.get(..=end + rest.find('}')?));
-        start.is_some_and(|start| other.0.starts_with(start))
+    /// Whether `other` begins with the same bytes, to the end of `entry`, which is one of [`Self::entries`].
+    pub fn agrees_through(self, other: Self, entry: &str) -> bool {
+        let end = entry.as_ptr().addr().wrapping_sub(self.0.as_ptr().addr()).saturating_add(entry.len());
+        self.0.get(..end).is_some_and(|start| other.0.starts_with(start))
     }
 
     /// `false` only if `word` is not spelled out anywhere in the value.
@@ -54,6 +60,7 @@ impl<'a> Skimmed<'a> {
 
 #[cfg(test)]
 mod tests {
+    use super::Skimmed;
     use crate::json::{Json, Object};
 
     #[test]
@@ -74,18 +81,30 @@ mod tests {
     }
 
     #[test]
-    fn agreement_reaches_to_the_end_of_the_members_map() {
+    fn a_list_gives_its_entries_with_their_text_however_it_is_spaced() {
+        let entries = |text| {
+            let entries = Skimmed(text).entries::<Json<'_>>()?;
+            Some(
+                entries.iter().map(|(tree, text)| format!("{tree} from {}", text.trim())).collect::<Vec<_>>(),
+            )
+        };
+        assert_eq!(
+            entries(" [ {\"a\": \"]\"} ,\n{} ], \"next\": [1]").unwrap(),
+            [r#"{"a":"]"} from {"a": "]"}"#, "{} from {}"]
+        );
+        assert_eq!([entries("[ ]"), entries("{}"), entries("[{}")], [Some(Vec::new()), None, None]);
+    }
+
+    #[test]
+    fn agreement_reaches_to_the_end_of_the_entry() {
         let ours = r#"[{"set":{"a":{}},"by":"x"},{"by":"y"}]"#;
         for (theirs, agrees) in [
             (r#"[{"set":{"a":{}},"by":"x"}]"#, true),
             (r#"[{"set":{"a":{}},"by":"z"},{"by":"y"}]"#, false),
             (r#"[{"set":{"a":{}},"by":"x","via":"status"}]"#, false),
         ] {
-            assert_eq!(
-                super::Skimmed(ours).agrees_through(super::Skimmed(theirs), &ours[8..16]),
-                agrees,
-                "{theirs}"
-            );
+            let (_, first) = Skimmed(ours).entries::<Json<'_>>().unwrap()[0];
+            assert_eq!(Skimmed(ours).agrees_through(Skimmed(theirs), first), agrees, "{theirs}");
         }
     }
 

@@ -1,5 +1,7 @@
 //! The kinds that every cluster has, for when there is no cluster to ask.
 
+use std::sync::LazyLock;
+
 /// Each group with its namespaced kinds, then its cluster-scoped ones.
 const GROUPS: &[(&str, &str, &str)] = &[
     (
@@ -39,11 +41,15 @@ const GROUPS: &[(&str, &str, &str)] = &[
 
 /// Group, kind, and whether the kind is namespaced.
 pub fn builtin_kinds() -> impl Iterator<Item = (&'static str, &'static str, bool)> {
-    GROUPS.iter().flat_map(|&(group, namespaced, cluster_scoped)| {
-        let kinds =
-            |names: &'static str, scope| names.split_whitespace().map(move |kind| (group, kind, scope));
-        kinds(namespaced, true).chain(kinds(cluster_scoped, false))
-    })
+    static KINDS: LazyLock<Vec<(&str, &str, bool)>> = LazyLock::new(|| {
+        let kinds = GROUPS.iter().flat_map(|&(group, namespaced, cluster_scoped)| {
+            let kinds =
+                |names: &'static str, scope| names.split_whitespace().map(move |kind| (group, kind, scope));
+            kinds(namespaced, true).chain(kinds(cluster_scoped, false))
+        });
+        kinds.collect()
+    });
+    KINDS.iter().copied()
 }
 
 /// Whether the server stores this group's objects as Go structs, which drop and fill fields.

@@ -1,7 +1,7 @@
 //! How a kind is served: its resource name, scope, versions and schema.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::sync::{Arc, LazyLock};
+use std::sync::Arc;
 
 use super::schema::Schema;
 use super::{builtin_kinds, guess_plural};
@@ -73,15 +73,16 @@ impl Resource {
     }
 
     pub fn is_builtin_cluster_scoped(group: &str, kind: &str) -> bool {
-        static KINDS: LazyLock<Vec<(&str, &str, bool)>> = LazyLock::new(|| builtin_kinds().collect());
-        KINDS.contains(&(group, kind, false))
+        builtin_kinds().any(|known| known == (group, kind, false))
     }
 
     /// What a CustomResourceDefinition defines.
     pub fn defined_by(crd: &Json<'_>) -> Option<Self> {
         let spec = crd.get("spec")?;
-        let served =
-            spec.list_at(&["versions"]).iter().filter(|it| it.get("served") == Some(&Json::Bool(true)));
+        let served = spec
+            .list_at(&["versions"])
+            .iter()
+            .filter(|version| version.get("served") == Some(&Json::Bool(true)));
         let versions = served.filter_map(|version| {
             let replicas_path = version.text_at(&["subresources", "scale", "specReplicasPath"]);
             Some(Version {

@@ -139,7 +139,9 @@ impl<'a> KindSchema<'a> {
                 (field.open, field.stamped) = (true, Some("Helm"));
             }
             ("metadata", Some("labels" | "annotations"), _) if self.marks.contains(&key) => {}
-            ("metadata", Some("labels" | "annotations"), _) if self.steering.iter().any(|it| it == key) => {
+            ("metadata", Some("labels" | "annotations"), _)
+                if self.steering.iter().any(|steering| steering == key) =>
+            {
                 field.steers = true
             }
             (_, Some("labels" | "annotations"), _) if is_bookkeeping(key) => {
@@ -167,7 +169,7 @@ impl<'a> KindSchema<'a> {
         if !self.built_in {
             // `data` may as well be a list of settings, and `extraEnv` is as much `env` as that is.
             let is_env = |name: &str| {
-                name.len() <= MAX_FIELD_NAME && ["env", "Env", "ENV"].iter().any(|it| name.contains(it))
+                name.len() <= MAX_FIELD_NAME && ["env", "Env", "ENV"].iter().any(|word| name.contains(word))
             };
             return path.0.windows(2).rev().take(NEAR_ANCESTORS).any(|steps| match steps {
                 [Step::Key(name), Step::Key(_)] => {

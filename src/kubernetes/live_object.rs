@@ -1,4 +1,4 @@
-//! An object from the cluster, with its managedFields and last-applied read at most once.
+//! An object from the cluster, with its managedFields read at most once.
 
 use std::borrow::Cow;
 use std::cell::OnceCell;
@@ -10,25 +10,19 @@ use crate::json::Object;
 pub struct LiveObject<'a> {
     object: Cow<'a, Object<'a>>,
     fields: OnceCell<ManagedFields<'a>>,
-    last_applied: OnceCell<Option<String>>,
 }
 
 impl<'a> LiveObject<'a> {
     pub fn new(object: &'a Object<'a>) -> Self {
-        Self { object: Cow::Borrowed(object), fields: OnceCell::new(), last_applied: OnceCell::new() }
+        Self { object: Cow::Borrowed(object), fields: OnceCell::new() }
     }
 
     pub fn owned(object: Object<'a>) -> Self {
-        Self { object: Cow::Owned(object), fields: OnceCell::new(), last_applied: OnceCell::new() }
+        Self { object: Cow::Owned(object), fields: OnceCell::new() }
     }
 
     pub fn fields(&self) -> &ManagedFields<'a> {
         self.fields.get_or_init(|| ManagedFields::of(&self.object))
-    }
-
-    /// The last-applied annotation, whoever wrote it.
-    pub fn last_applied_text(&self) -> Option<&str> {
-        self.last_applied.get_or_init(|| self.object.last_applied?.read().ok()).as_deref()
     }
 }
 

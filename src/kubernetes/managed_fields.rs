@@ -6,9 +6,8 @@ use std::fmt::Write;
 
 use jiff::Timestamp;
 use serde::Deserialize;
-use serde_json::value::RawValue;
 
-use crate::json::{Item, Json, Object, Path, Step, key_order, quoted};
+use crate::json::{Item, Json, Object, Path, Skimmed, Step, key_order, quoted};
 
 #[derive(Default)]
 pub struct ManagedFields<'a>(pub Vec<FieldsEntry<'a>>);
@@ -26,12 +25,13 @@ pub struct FieldsEntry<'a> {
     #[serde(borrow)]
     pub api_version: Cow<'a, str>,
     time: Option<&'a str>,
-    #[serde(borrow)]
-    fields_v1: Option<&'a RawValue>,
+    #[serde(borrow, rename = "fieldsV1")]
+    pub fields: Json<'a>,
+    /// The whole entry as it was sent.
+    #[serde(skip)]
+    pub text: &'a str,
     #[serde(skip)]
     parsed_time: OnceCell<Option<Timestamp>>,
-    #[serde(skip)]
-    fields: OnceCell<Json<'a>>,
 }
 
 #[derive(Debug, Clone, Copy)]
@@ -52,7 +52,7 @@ pub const OUR_PREFIX: &str = "driftgate.dev/";
 /// Maps that are owned key by key. Owning one of them says nothing about what is in it.
 pub const GRANULAR_MAPS: &[&str] = &["metadata", "labels", "annotations", "spec", "data", "binaryData"];
 
-impl<'a> FieldsEntry<'a> {
+impl FieldsEntry<'_> {
     pub fn is_apply(&self) -> bool {
         self.operation == "Apply"
     }
@@ -68,25 +68,17 @@ impl<'a> FieldsEntry<'a> {
         *self.parsed_time.get_or_init(|| self.time?.parse().ok())
     }
 
-    /// The set of owned fields as it was sent.
-    pub fn text(&self) -> &'a str {
-        self.fields_v1.map_or("", RawValue::get)
-    }
-
-    pub fn fields(&self) -> &Json<'a> {
-        self.fields.get_or_init(|| Json::parse(self.text()).unwrap_or_default())
-    }
-
     /// Whether the entry has the field that these map keys lead to, or a field below it.
     pub fn has(&self, keys: &[&str]) -> bool {
-        keys.iter().try_fold(self.fields(), |set, key| member_set(set, key)).is_some()
+        keys.iter().try_fold(&self.fields, |set, key| member_set(set, key)).is_some()
     }
 }
 
 impl<'a> ManagedFields<'a> {
     /// Anything unreadable is no evidence.
     pub fn of(object: &Object<'a>) -> Self {
-        Self(object.managed_fields.and_then(|fields| fields.read().ok()).unwrap_or_default())
+        let entries = object.managed_fields.and_then(Skimmed::entries).unwrap_or_default();
+        Self(entries.into_iter().map(|(entry, text)| FieldsEntry { text, ..entry }).collect())
     }
 
     pub fn last_write(&self) -> Option<Timestamp> {
@@ -99,7 +91,7 @@ impl<'a> ManagedFields<'a> {
             old.0.iter().any(|before| {
                 before.is_same_manager(entry)
                     && before.time() >= entry.time()
-                    && before.text().len() >= entry.text().len()
+                    && before.text.len() >= entry.text.len()
             })
         };
         self.0.iter().filter(|entry| entry.manager != FOLDED_ENTRIES && !is_unwritten(entry)).collect()
@@ -109,7 +101,7 @@ impl<'a> ManagedFields<'a> {
     pub fn managers(&self, path: &Path<'_>) -> Vec<Manager<'_>> {
         let (mut managers, mut deepest) = (Vec::new(), 1);
         for entry in self.0.iter().filter(|entry| !entry.manager.starts_with(OUR_PREFIX)) {
-            let depth = claim(entry.fields(), &path.0);
+            let depth = claim(&entry.fields, &path.0);
             if depth > deepest {
                 (managers, deepest) = (Vec::new(), depth);
             }

@@ -17,7 +17,7 @@ pub fn lint(snapshot: &Snapshot, owners: &Owners, samples: &[Declaration<'_>]) -
     advice.extend(snapshot.sources.iter().flat_map(|source| source.advice()));
     let applied: Vec<_> = owners.applied(&config.appliers).collect();
     let mut check = |set: &RuleSet, declared: &mut Vec<Declaration<'_>>, sees_everything: bool| {
-        declared.sort_by_key(|it| (it.object.kind, it.object.group));
+        declared.sort_by_key(|declaration| (declaration.object.kind, declaration.object.group));
         set.rules.iter().for_each(|rule| advice.extend(check_rule(rule, declared, sees_everything)));
     };
 

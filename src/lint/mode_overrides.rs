@@ -71,19 +71,21 @@ fn requesters(entry: &ModeOverride) -> impl Iterator<Item = Requesters> {
 
 fn fits_no_object(entry: &ModeOverride, declared: &[Declaration<'_>]) -> Option<Fault> {
     let names: [fn(&Declaration<'_>) -> Vec<String>; 3] = [
-        |it| it.namespace().into_iter().map(Into::into).collect(),
-        |it| vec![it.object.kind.into()],
-        |it| it.source_names(),
+        |declaration| declaration.namespace().into_iter().map(Into::into).collect(),
+        |declaration| vec![declaration.object.kind.into()],
+        |declaration| declaration.source_names(),
     ];
     let mut left: Vec<_> = declared.iter().collect();
     for ((key, choice), names) in keys(entry).into_iter().zip(names) {
         let Some(patterns) = choice else { continue };
         // An object that git declares without a namespace may be in any.
-        let may_fit = |it: &&Declaration<'_>| fits(choice, names(it)) || names(it) == [""];
+        let may_fit =
+            |declaration: &&Declaration<'_>| fits(choice, names(declaration)) || names(declaration) == [""];
         if !left.iter().any(may_fit) {
             let known: BTreeSet<_> = left.into_iter().flat_map(names).collect();
-            let meant =
-                patterns.iter().find_map(|it| near_miss(&it.to_string(), known.iter().map(String::as_str)));
+            let meant = patterns
+                .iter()
+                .find_map(|pattern| near_miss(&pattern.to_string(), known.iter().map(String::as_str)));
             let mend = meant.map_or("correct it, or remove the entry".into(), |meant| format!("use {meant}"));
             return Some((format!("no declared object is left that `{key}` matches"), mend));
         }
@@ -95,7 +97,9 @@ fn fits_no_object(entry: &ModeOverride, declared: &[Declaration<'_>]) -> Option<
 /// Earlier entries may hide it together, one for people and one for service accounts.
 fn hidden(entry: &ModeOverride, earlier: &[ModeOverride]) -> Option<Fault> {
     let for_requesters = |wanted| {
-        (0..earlier.len()).filter(|it| earlier[*it].requesters.is_none_or(|named| named == wanted)).collect()
+        (0..earlier.len())
+            .filter(|index| earlier[*index].requesters.is_none_or(|named| named == wanted))
+            .collect()
     };
     // For each kind of request that the entry fits, the earlier entries that fit it too.
     let mut rivals: BTreeSet<Vec<usize>> = requesters(entry).map(for_requesters).collect();
@@ -117,7 +121,7 @@ fn hidden(entry: &ModeOverride, earlier: &[ModeOverride]) -> Option<Fault> {
         }
     }
     let first: BTreeSet<_> = rivals.iter().filter_map(|set| set.first()).collect();
-    let names: Vec<_> = first.into_iter().map(|it| earlier[*it].id.as_str()).collect();
+    let names: Vec<_> = first.into_iter().map(|index| earlier[*index].id.as_str()).collect();
     Some((
         format!("never decides: all that it fits goes to {} first", names.join(" or ")),
         "move it up, or remove it".into(),

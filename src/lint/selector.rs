@@ -29,19 +29,22 @@ pub fn select<'s>(rule: &Rule, declared: &[Declaration<'s>]) -> Result<Vec<Decla
     let selector = &rule.selector;
     let by_kind = declared.chunk_by(is_same_kind);
     let fits = |subjects: &&[Declaration<'s>]| {
-        subjects.first().is_some_and(|it| {
-            selector.kind.matches(it.object.kind) && selector.group.matches(it.object.group)
+        subjects.first().is_some_and(|subject| {
+            selector.kind.matches(subject.object.kind) && selector.group.matches(subject.object.group)
         })
     };
     let mut selected: Vec<_> = by_kind.filter(fits).flatten().copied().collect();
     if selected.is_empty() {
         return Err(no_such_kind(rule, &known_kinds(declared)));
     }
-    narrow(&mut selected, rule, "name", &selector.name, |it| it.object.name)?;
-    narrow(&mut selected, rule, "namespace", &selector.namespace, |it| it.object.namespace)?;
-    narrow(&mut selected, rule, "version", &selector.version, |it| it.object.version)?;
+    narrow(&mut selected, rule, "name", &selector.name, |declaration| declaration.object.name)?;
+    narrow(&mut selected, rule, "namespace", &selector.namespace, |declaration| {
+        declaration.object.namespace
+    })?;
+    narrow(&mut selected, rule, "version", &selector.version, |declaration| declaration.object.version)?;
     if !(selector.labels.is_empty() && selector.annotations.is_empty()) {
-        selected.retain(|it| !it.has_content() || selector.matches_labels(&it.tree()));
+        selected
+            .retain(|declaration| !declaration.has_content() || selector.matches_labels(&declaration.tree()));
     }
     if selected.is_empty() {
         return Err(Advice::warning(
@@ -81,16 +84,18 @@ fn narrow<'s>(
 /// Declared kinds first, as they are what a rule most likely means.
 fn known_kinds<'s>(declared: &[Declaration<'s>]) -> Vec<Known<'s>> {
     let kinds = declared.chunk_by(is_same_kind).filter_map(<[_]>::first);
-    let defined = declared.iter().filter_map(|it| match it.basis {
+    let defined = declared.iter().filter_map(|declaration| match declaration.basis {
         Basis::Listed(_, object) if let Some(Role::Defines(resource)) = object.role.as_deref() => {
             Some((resource.group.as_str(), resource.kind.as_str(), resource.plural.clone()))
         }
         _ => None,
     });
-    let plural = |it: &Declaration<'_>| {
-        it.resource.map_or_else(|| guess_plural(it.object.kind), |resource| resource.plural.clone())
+    let plural = |declaration: &Declaration<'_>| {
+        declaration
+            .resource
+            .map_or_else(|| guess_plural(declaration.object.kind), |resource| resource.plural.clone())
     };
-    (kinds.map(|it| (it.object.group, it.object.kind, plural(it))))
+    (kinds.map(|declaration| (declaration.object.group, declaration.object.kind, plural(declaration))))
         .chain(defined)
         .chain(builtin_kinds().map(|(group, kind, _)| (group, kind, guess_plural(kind))))
         .collect()

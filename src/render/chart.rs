@@ -101,7 +101,7 @@ impl Dependencies {
                 ensure!(!texts("name").any(|name| name.contains('/')), leads_out());
                 for repository in texts("repository").filter(|repository| !repository.is_empty()) {
                     found.are_missing |=
-                        !texts("name").any(|name| vendored.iter().any(|it| is_chart(it, name)));
+                        !texts("name").any(|name| vendored.iter().any(|file| is_chart(file, name)));
                     if let Some(relative) = repository.strip_prefix("file://") {
                         let folder = workspace.resolve(&workspace.folder, relative);
                         found

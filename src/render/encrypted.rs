@@ -17,7 +17,7 @@ pub fn hide(node: &mut Node) {
     }
     let is_secret = is_secret(node);
     if let Some(data) =
-        node.members_mut().filter(|_| is_secret).and_then(|it| it.get_mut("data")?.members_mut())
+        node.members_mut().filter(|_| is_secret).and_then(|members| members.get_mut("data")?.members_mut())
     {
         // An encrypted env file has SOPS's own keys among the user's.
         if data.contains_key("sops_mac") {
@@ -38,7 +38,8 @@ pub fn hide(node: &mut Node) {
 pub fn name_from_ciphertext(node: &Node) -> Option<&str> {
     let name = node.text_at(&["metadata", "name"]).filter(|_| is_secret(node))?;
     let (_, hash) = name.rsplit_once('-')?;
-    let is_hash = hash.len() == HASH_LENGTH && hash.chars().all(|it| HASH_ALPHABET.contains(it));
+    let is_hash =
+        hash.len() == HASH_LENGTH && hash.chars().all(|character| HASH_ALPHABET.contains(character));
     (is_hash && node.get("data")?.members().any(|(_, value)| encodes_ciphertext(value))).then_some(name)
 }
 

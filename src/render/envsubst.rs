@@ -71,7 +71,9 @@ impl Parser<'_> {
     /// What stands between `${` and `}`.
     fn expression(&mut self) -> Option<String> {
         let wants_length = self.eat("#");
-        let (name, rest) = self.rest.split_at(self.rest.find(|it: char| !it.is_alphanumeric() && it != '_')?);
+        let (name, rest) = self
+            .rest
+            .split_at(self.rest.find(|character: char| !character.is_alphanumeric() && character != '_')?);
         self.rest = rest;
         let value = self.values.get(name)?.replace('\n', "");
         if wants_length {

@@ -61,11 +61,13 @@ pub async fn render(
     if settings.version_suffix {
         chart = chart::writable(workspace, &chart)?;
     }
-    let unknown =
-        settings.parameters.iter().filter(|it| build_environment::expand_known(&it.value, source).is_none());
-    caveats.extend(
-        unknown.map(|it| Caveat::new(CaveatKind::UnknownVariable, workspace.origin.place(), &it.name)),
-    );
+    let unknown = settings
+        .parameters
+        .iter()
+        .filter(|parameter| build_environment::expand_known(&parameter.value, source).is_none());
+    caveats.extend(unknown.map(|parameter| {
+        Caveat::new(CaveatKind::UnknownVariable, workspace.origin.place(), &parameter.name)
+    }));
 
     let workspace = &*workspace;
     let run = async |pass: Pass<'_>| {

@@ -128,8 +128,9 @@ impl Reach {
         }
         let homes = values_at(kustomization, "helmglobals.charthome");
         let home = folder.join(homes.iter().find_map(|node| node.text()).unwrap_or("charts"));
-        for chart in
-            values_at(kustomization, "helmcharts").into_iter().filter(|it| it.members().next().is_some())
+        for chart in values_at(kustomization, "helmcharts")
+            .into_iter()
+            .filter(|chart| chart.members().next().is_some())
         {
             let place = Place::new(&name, chart.line);
             let texts = |key| values_at(chart, key).into_iter().filter_map(Node::text);
@@ -139,7 +140,8 @@ impl Reach {
                 .into_iter()
                 .flat_map(texts)
                 .all(is_word);
-            let is_url = |repo: &str| ["https://", "http://", "oci://"].iter().any(|it| repo.starts_with(it));
+            let is_url =
+                |repo: &str| ["https://", "http://", "oci://"].iter().any(|scheme| repo.starts_with(scheme));
             ensure!(
                 are_words && texts("repo").all(is_url) && homes.len() <= 1,
                 place.problem("an entry of `helmCharts` is malformed")

@@ -48,7 +48,9 @@ pub async fn render(
 
     *usage = Some(Usage::default());
     let capabilities = Capabilities::of(cluster, workspace.origin)?;
-    build.arg("--enable-helm").args(capabilities.release().map(|it| format!("--helm-kube-version={it}")));
+    build
+        .arg("--enable-helm")
+        .args(capabilities.release().map(|release| format!("--helm-kube-version={release}")));
     build.args(capabilities.apis.iter().map(|api| format!("--helm-api-versions={api}")));
     let first = workspace.run(&mut build).await;
     // Only now are the charts there that kustomize downloads.
@@ -79,7 +81,7 @@ fn write_wrapper(
             Err(_) => wrapper.iter().skip(1).map(|_| "..".as_ref()).chain(folder.iter().skip(1)).collect(),
         };
         if let Some(images) =
-            images.filter(|it| kustomization.as_ref().is_some_and(|own| renames_any(own, it)))
+            images.filter(|image| kustomization.as_ref().is_some_and(|own| renames_any(own, image)))
         {
             manifests.caveats.push(Caveat::new(
                 CaveatKind::Override,

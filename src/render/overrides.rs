@@ -32,8 +32,9 @@ impl Overrides {
         let mut overrides = Self { origin: config.origin.clone(), images: None, unsupported: None };
         let named = |name: &str| files.iter().find(|file| file.path == name);
         let own = named(&format!(".argocd-source-{}.yaml", config.application()));
-        let other =
-            files.iter().find(|it| it.path.starts_with(".argocd-source-") && it.path.ends_with(".yaml"));
+        let other = files
+            .iter()
+            .find(|file| file.path.starts_with(".argocd-source-") && file.path.ends_with(".yaml"));
         if let (None, None, Some(other)) = (own, &config.origin.application, other) {
             overrides.unsupported =
                 Some(Caveat::new(CaveatKind::OtherApplication, other.place(), config.application()));

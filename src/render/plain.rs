@@ -49,7 +49,8 @@ impl PlainFiles {
             |file: &&File| file.version().is_some_and(|version| is_known(self, file, hash(version)));
         let unread: Vec<_> = wanted.iter().copied().filter(|file| !is_unchanged(file)).collect();
         // Aliases and symlinks make files larger than they are listed.
-        let weight_of = |parsed: &Result<Manifests, _>| parsed.as_ref().map_or(0, |it| it.weight);
+        let weight_of =
+            |parsed: &Result<Manifests, _>| parsed.as_ref().map_or(0, |manifests| manifests.weight);
         let weight = AtomicUsize::new(0);
         tree.read(&unread, |blobs| {
             let parse_if_changed = |Blob { file, bytes }: &Blob<'_>| {

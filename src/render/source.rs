@@ -81,15 +81,16 @@ impl SourceRenderer {
         let mut contents = match files
             .iter()
             .filter_map(|file| Some((Renderer::for_file(&file.path)?, file)))
-            .max_by_key(|it| it.0)
+            .max_by_key(|candidate| candidate.0)
         {
             Some((renderer, descriptor)) => {
                 self.plain = PlainFiles::default();
                 let mut contents = Contents::default();
                 self.run(renderer, tree, &[descriptor], &overrides, cluster).await?.add_to(&mut contents);
                 let folder = descriptor.name.trim_end_matches(&descriptor.path);
-                let is_ignored =
-                    |object: &Declared| object.file.strip_prefix(folder).is_some_and(|it| ignored.covers(it));
+                let is_ignored = |object: &Declared| {
+                    object.file.strip_prefix(folder).is_some_and(|relative| ignored.covers(relative))
+                };
                 if renderer == Renderer::Helm {
                     leave_out(&mut contents, SkipReason::SourceIgnored, is_ignored);
                 }
@@ -114,7 +115,7 @@ impl SourceRenderer {
         if contents
             .caveats
             .iter()
-            .any(|it| matches!(it.kind, CaveatKind::Override | CaveatKind::OtherApplication))
+            .any(|caveat| matches!(caveat.kind, CaveatKind::Override | CaveatKind::OtherApplication))
         {
             leave_out(&mut contents, SkipReason::Overridden, |_| true);
         }

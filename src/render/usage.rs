@@ -72,10 +72,13 @@ impl Usage {
         let text = String::from_utf8_lossy(text);
         let actions = text.split("{{").skip(1).filter_map(|rest| rest.split("}}").next());
         for action in actions.filter(|action| !action.trim_start_matches(['-', ' ']).starts_with("/*")) {
-            let mut words = action.split(|it: char| it.is_whitespace() || "()|".contains(it));
+            let mut words =
+                action.split(|character: char| character.is_whitespace() || "()|".contains(character));
             self.reads_clock |= words.any(|word| word == "now");
             let uses = action.split(".Capabilities").skip(1);
-            for rest in uses.filter(|it| !it.starts_with(".KubeVersion") && !it.starts_with(".HelmVersion")) {
+            for rest in
+                uses.filter(|rest| !rest.starts_with(".KubeVersion") && !rest.starts_with(".HelmVersion"))
+            {
                 let argument = rest.strip_prefix(".APIVersions.Has").map(str::trim_start);
                 match argument.and_then(|argument| argument.strip_prefix('"')?.split_once('"')) {
                     Some((name, _)) => drop(self.named_apis.insert(name.into())),

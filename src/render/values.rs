@@ -33,7 +33,8 @@ pub async fn read(
         found.extend(paths.with_context(|| format!("the value file {}", printable(&written)))?);
     }
     // A file that is named keeps its place, and one that several globs match takes the first.
-    let mut taken: Vec<_> = found.iter().filter(|it| !it.is_from_glob).map(|it| it.path.clone()).collect();
+    let mut taken: Vec<_> =
+        found.iter().filter(|file| !file.is_from_glob).map(|file| file.path.clone()).collect();
     let (mut files, mut size) = (Vec::new(), 0);
     for Found { path, is_from_glob } in found {
         if is_from_glob && taken.contains(&path) {
@@ -81,9 +82,8 @@ async fn find(
     let is_in_pulled_chart = is_pulled && base == chart;
     let resolve = |workspace: &Workspace<'_, '_>, path: &Path| {
         match is_in_pulled_chart {
-            true => {
-                Some(path.to_owned()).filter(|path| !path.components().any(|it| it == Component::ParentDir))
-            }
+            true => Some(path.to_owned())
+                .filter(|path| !path.components().any(|part| part == Component::ParentDir)),
             false => workspace.resolve(&workspace.root, path),
         }
         .context("it leads out of the repository")
@@ -119,7 +119,9 @@ fn matches(folder: &Path, pattern: &str) -> anyhow::Result<Vec<PathBuf>> {
     let entries =
         WalkDir::new(folder).sort_by_key(|entry| (entry.file_type().is_dir(), entry.file_name().to_owned()));
     let entries = entries.into_iter().filter_entry(|entry| entry.file_name() != ".git").flatten();
-    let fits = |path: &PathBuf| path.strip_prefix(folder).is_ok_and(|it| glob.is_match(it)) && path.is_file();
+    let fits = |path: &PathBuf| {
+        path.strip_prefix(folder).is_ok_and(|relative| glob.is_match(relative)) && path.is_file()
+    };
     Ok(entries.map(walkdir::DirEntry::into_path).filter(fits).collect())
 }
 

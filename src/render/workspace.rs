@@ -141,7 +141,8 @@ impl<'o, 'r> Workspace<'o, 'r> {
         let real = normal.canonicalize().unwrap_or(normal);
         // A clone's own folder may hold its credentials.
         let is_inside = real.starts_with(&self.root) && !real.starts_with(self.root.join(".git"));
-        (is_inside && joined.canonicalize().is_ok_and(|it| it == real) == real.exists()).then_some(real)
+        (is_inside && joined.canonicalize().is_ok_and(|resolved| resolved == real) == real.exists())
+            .then_some(real)
     }
 
     pub fn read_yaml(&self, path: &Path) -> anyhow::Result<Node> {
@@ -181,9 +182,9 @@ impl<'o, 'r> Workspace<'o, 'r> {
 
     /// What is safe to show of a program's error output.
     pub fn redact(&self, stderr: &str) -> String {
-        let folders = [self.root.as_path(), self.scratch.path()].into_iter().filter(|it| *it != "/");
-        let relative =
-            folders.fold(stderr.to_owned(), |text, it| text.replace(&format!("{}/", it.display()), ""));
+        let folders = [self.root.as_path(), self.scratch.path()].into_iter().filter(|folder| *folder != "/");
+        let relative = folders
+            .fold(stderr.to_owned(), |text, folder| text.replace(&format!("{}/", folder.display()), ""));
         let on_disk = [&self.folder, self.scratch.path()].into_iter().flat_map(WalkDir::new).flatten();
         let mut names = self.file_names.clone();
         names.extend(on_disk.map(|entry| entry.file_name().to_owned()));

@@ -43,11 +43,9 @@ pub async fn scan(api: &Api, inspector: &Inspector<'_>, report: Report<'_>) -> V
     let (snapshot, scope) = (inspector.snapshot, inspector.scope);
     let owners: Vec<_> = inspector.owners.applied(&snapshot.config.appliers).collect();
     let mut inventory: BTreeMap<_, Unseen<'_>> = BTreeMap::new();
-    for listed in owners
-        .iter()
-        .flat_map(Applied::inventory)
-        .filter(|it| scope.has_namespace(it.object.namespace) && !snapshot.lists(it.object))
-    {
+    for listed in owners.iter().flat_map(Applied::inventory).filter(|declaration| {
+        scope.has_namespace(declaration.object.namespace) && !snapshot.lists(declaration.object)
+    }) {
         let object = listed.object;
         inventory
             .entry((object.group, object.kind))
@@ -126,11 +124,10 @@ impl KindScan<'_, '_> {
 
     async fn list_in(&mut self, version: &str, namespace: &str, report: Report<'_>) -> Result<(), ApiError> {
         let (api, inspector, resource) = (self.api, self.inspector, self.resource);
-        let (api_version, appliers) =
-            (join_api_version(&resource.group, version), &inspector.snapshot.config.appliers);
+        let api_version = join_api_version(&resource.group, version);
         let mut each = |item: &str| {
-            let managers = appliers.iter().flat_map(|applier| &applier.managers).map(String::as_str);
-            let may_be_applied = managers.chain([FOLDED_ENTRIES]).any(|manager| item.contains(manager));
+            let mut managers = inspector.snapshot.config.applier_managers().chain([FOLDED_ENTRIES]);
+            let may_be_applied = managers.any(|manager| item.contains(manager));
             if !may_be_applied && self.unseen.is_empty() {
                 return Ok(());
             }
@@ -141,8 +138,8 @@ impl KindScan<'_, '_> {
             let result = if is_reported { None } else { inspector.seen(&live) };
             let applied_in = result
                 .as_ref()
-                .map(|it| &it.object.version)
-                .filter(|it| *it != version && resource.version(it).is_some());
+                .map(|result| &result.object.version)
+                .filter(|applied| *applied != version && resource.version(applied).is_some());
             if let Some(other) = applied_in {
                 self.other_versions.insert(other.clone());
                 return Ok(());

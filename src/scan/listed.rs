@@ -79,7 +79,7 @@ impl<'s> Batch<'s> {
         let whole = match self.by_namespace.len() > MAX_NAMESPACED_LISTS {
             // Who may not list the whole cluster may still list some namespaces.
             true => Some(self.list(api, "", inspector, report).await)
-                .filter(|it| !it.as_ref().is_err_and(|error| error.code == Some(403))),
+                .filter(|listed| !listed.as_ref().is_err_and(|error| error.code == Some(403))),
             false => None,
         };
         for (namespace, objects) in std::mem::take(&mut self.by_namespace) {

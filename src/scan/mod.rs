@@ -77,7 +77,10 @@ fn unserved(snapshot: &Snapshot, group: &str) -> SyncStatus {
 /// An inventory does not tell whether a Job has a TTL.
 fn may_expire(declaration: &Declaration<'_>) -> bool {
     let has_ttl = || {
-        declaration.tree().at(&["spec", "ttlSecondsAfterFinished"]).is_some_and(|it| it.integer().is_some())
+        declaration
+            .tree()
+            .at(&["spec", "ttlSecondsAfterFinished"])
+            .is_some_and(|seconds| seconds.integer().is_some())
     };
     (declaration.object.group, declaration.object.kind) == ("batch", "Job")
         && (!declaration.has_content() || has_ttl())
@@ -200,11 +203,11 @@ impl<'s> Inspector<'s> {
         };
         let has_namesake = match declaration.basis {
             Basis::Applied(applied, _) => applied.inventory().any(is_namesake),
-            Basis::Listed(source, _) => {
-                (self.snapshot.entries()).map(|(kind, entry)| self.snapshot.declaration(kind, entry)).any(
-                    |other| other.source().is_some_and(|it| it.name() == source.name()) && is_namesake(other),
-                )
-            }
+            Basis::Listed(source, _) => (self.snapshot.entries())
+                .map(|(kind, entry)| self.snapshot.declaration(kind, entry))
+                .any(|other| {
+                    other.source().is_some_and(|own| own.name() == source.name()) && is_namesake(other)
+                }),
         };
         Subject { object, has_namesake }
     }

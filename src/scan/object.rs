@@ -30,14 +30,16 @@ pub async fn object(
     let mut inspector = Inspector::new(snapshot, owners, &scope);
     let listed = snapshot.declarations_of(id);
     let inventory =
-        owners.applied_listing(&snapshot.config.appliers, id).filter(|it| it.1 == Listing::Declared);
+        owners.applied_listing(&snapshot.config.appliers, id).filter(|found| found.1 == Listing::Declared);
     let inventory =
         inventory.as_ref().map(|(applied, _)| applied.declaration(id, None, &crate::json::Json::Null));
-    if let Some(warning) = autoscalers::read(api, &mut inspector).await {
+    let served = snapshot.catalog.as_ref().and_then(|catalog| catalog.get(group, kind));
+    let can_scale = served.is_some_and(|resource| resource.versions.iter().any(|version| version.scalable));
+    if can_scale && let Some(warning) = autoscalers::read(api, &mut inspector).await {
         tracing::warn!("{warning}");
     }
 
-    let mut version = listed.first().map_or(id.version, |it| it.object.version).to_owned();
+    let mut version = listed.first().map_or(id.version, |declaration| declaration.object.version).to_owned();
     let mut has_switched = !listed.is_empty();
     loop {
         let Some(text) =

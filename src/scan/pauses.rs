@@ -11,7 +11,7 @@ use crate::cluster::Api;
 use crate::config::Config;
 use crate::declared::Snapshot;
 use crate::json::Object;
-use crate::kubernetes::{Catalog, ObjectName, ObjectRef, join_api_version};
+use crate::kubernetes::{Catalog, LiveObject, ObjectName, ObjectRef, join_api_version};
 use crate::pause::{self, Pause, PausedFor};
 use crate::verdict::break_glass::Grant;
 
@@ -49,7 +49,11 @@ impl<'c> PauseSearch<'c> {
 
     pub fn new(config: &'c Config, catalog: Option<&'c Catalog>) -> Self {
         let owners = config.known_appliers().filter_map(|applier| applier.owner.as_ref());
-        Self { config, catalog, kinds: owners.map(|it| (it.group.clone(), it.kind.clone())).collect() }
+        Self {
+            config,
+            catalog,
+            kinds: owners.map(|owner| (owner.group.clone(), owner.kind.clone())).collect(),
+        }
     }
 
     pub fn add_kind_of(&mut self, object: &ObjectName) {
@@ -71,7 +75,8 @@ impl<'c> PauseSearch<'c> {
             let mut each = |item: &str| {
                 let live = parse_item(item, &api_version, &resource.kind)?;
                 let target = ObjectRef::of(&live).to_name(resource.namespaced);
-                let pause = Pause::recorded_on(&live).filter(|_| found.iter().all(|it| it.target != target));
+                let pause =
+                    Pause::recorded_on(&live).filter(|_| found.iter().all(|known| known.target != target));
                 found.extend(pause.map(|pause| Paused {
                     target,
                     uid: live.metadata("uid").unwrap_or_default().into(),
@@ -92,13 +97,14 @@ impl<'c> PauseSearch<'c> {
     /// Those among `paused` that no open break-glass holds.
     pub async fn overdue(&self, api: &Api, paused: &[Paused]) -> Vec<OverduePause> {
         let mut overdue = Vec::new();
-        'pauses: for Paused { target, uid, pause, .. } in paused.iter().filter(|it| it.is_in_force) {
+        'pauses: for Paused { target, uid, pause, .. } in paused.iter().filter(|found| found.is_in_force) {
             for open_object in &pause.paused_for {
                 if self.is_open(api, open_object).await {
                     continue 'pauses;
                 }
             }
-            let close = |it: &PausedFor| format!("driftgate break-glass {} --close", it.object().arguments());
+            let close =
+                |open: &PausedFor| format!("driftgate break-glass {} --close", open.object().arguments());
             let close = pause.paused_for.iter().map(close).collect();
             overdue.push(OverduePause { paused: target.clone(), uid: uid.clone(), close });
         }
@@ -112,7 +118,7 @@ impl<'c> PauseSearch<'c> {
             None => None,
         };
         match text.as_deref().and_then(|text| Object::parse(text).ok()) {
-            Some(object) => Grant::claimed_on(&object, Timestamp::now()).is_some(),
+            Some(object) => Grant::claimed_on(&LiveObject::new(&object), Timestamp::now()).is_some(),
             None => open_object.until > Timestamp::now(),
         }
     }
@@ -122,7 +128,7 @@ impl Paused {
     /// Whether it, or an object that holds it, is in this namespace.
     pub fn concerns(&self, namespace: &str) -> bool {
         let paused_for = self.pause.paused_for.iter().map(|open_object| open_object.object().namespace);
-        paused_for.chain([self.target.namespace.clone()]).any(|it| it.as_deref() == Some(namespace))
+        paused_for.chain([self.target.namespace.clone()]).any(|own| own.as_deref() == Some(namespace))
     }
 }
 

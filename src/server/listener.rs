@@ -154,7 +154,8 @@ impl<H: Handler> Shared<H> {
         tls_config: TlsConfig,
     ) -> std::io::Result<(TlsStream<TcpStream>, Option<OwnedSemaphorePermit>)> {
         let start = LazyConfigAcceptor::new(Acceptor::default(), stream).await?;
-        let wants_http2 = start.client_hello().alpn().is_some_and(|mut names| names.any(|it| it == HTTP2));
+        let wants_http2 =
+            start.client_hello().alpn().is_some_and(|mut names| names.any(|name| name == HTTP2));
         let stream_permits = wants_http2.then(|| self.limit.take_spare(MAX_STREAMS - 1)).flatten();
         let config = if stream_permits.is_some() { tls_config.with_http2 } else { tls_config.without_http2 };
         let rest = {

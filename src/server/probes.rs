@@ -70,15 +70,19 @@ impl Probes {
             .iter()
             .for_each(|applier| drop(appliers.untrusted_writes.with_label_values(&[&applier.name])));
         [&appliers.owners, &appliers.owners_up].iter().for_each(|gauges| gauges.reset());
-        for OwnerSource { facts, .. } in &watched {
-            if let Some(state) =
-                owners.state(&facts.group, &facts.kind).filter(|state| **state != WatchState::NotInstalled)
+        for OwnerSource { owner_kind, .. } in &watched {
+            if let Some(state) = owners
+                .state(&owner_kind.group, &owner_kind.kind)
+                .filter(|state| **state != WatchState::NotInstalled)
             {
                 appliers
                     .owners_up
-                    .with_label_values(&[&facts.kind])
+                    .with_label_values(&[&owner_kind.kind])
                     .set((*state == WatchState::Synced).into());
-                appliers.owners.with_label_values(&[&facts.kind]).set(gauge_value(owners.count(facts)));
+                appliers
+                    .owners
+                    .with_label_values(&[&owner_kind.kind])
+                    .set(gauge_value(owners.count(owner_kind)));
             }
         }
     }

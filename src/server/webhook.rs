@@ -70,7 +70,11 @@ fn route(head: &Parts) -> Result<Webhook, Refusal> {
         Some(_) if head.method != Method::POST => {
             Err(Refusal(StatusCode::METHOD_NOT_ALLOWED, "method", "use POST".into()))
         }
-        Some(webhook) if media_type.is_some_and(|it| it.trim().eq_ignore_ascii_case(JSON)) => Ok(webhook),
+        Some(webhook)
+            if media_type.is_some_and(|media_type| media_type.trim().eq_ignore_ascii_case(JSON)) =>
+        {
+            Ok(webhook)
+        }
         Some(_) => Err(Refusal(
             StatusCode::UNSUPPORTED_MEDIA_TYPE,
             "content-type",

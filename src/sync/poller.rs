@@ -59,10 +59,11 @@ impl Poller {
     /// Makes one attempt and publishes its outcome. Tells whether that brought anything new.
     async fn sync(&self, loader: &mut Loader, as_of: Instant, began: Instant) -> bool {
         let before = self.tracker.status();
-        let has_moved = |it: &&Source| !it.config.origin.has_location_of(&self.config.origin);
+        let has_moved = |source: &&Source| !source.config.origin.has_location_of(&self.config.origin);
         let serving = before.loaded.as_deref().filter(|source| !has_moved(source));
         let loaded = catch_panic(loader.load(as_of, &self.tracker, &|| self.store.cluster(), serving)).await;
-        let broken_files = loaded.iter().flat_map(|it| &it.contents).map(|it| it.broken.len()).next();
+        let broken_files =
+            loaded.iter().flat_map(|source| &source.contents).map(|contents| contents.broken.len()).next();
         let outcome = loaded.and_then(|source| accept(source, serving));
         let awaits_cluster = outcome.as_ref().is_err_and(|error| error.is::<AwaitsCluster>());
         let outcome = outcome.map(Arc::new).map_err(|error| format!("{error:#}"));
@@ -133,7 +134,9 @@ async fn catch_panic<T>(load: impl Future<Output = anyhow::Result<T>>) -> anyhow
 
 /// A broken file would take its objects out of guard, so it is put up with only if it has never been read.
 fn accept(source: Source, serving: Option<&Source>) -> anyhow::Result<Source> {
-    if let Some((now, before)) = source.contents.as_ref().zip(serving.and_then(|it| it.contents.as_ref())) {
+    if let Some((now, before)) =
+        source.contents.as_ref().zip(serving.and_then(|serving| serving.contents.as_ref()))
+    {
         let was_broken = |file| before.broken.iter().any(|problem| problem.place.file == file);
         if let Some(problem) = now.broken.iter().find(|problem| !was_broken(problem.place.file.clone())) {
             bail!("at revision {}: {problem}", source.short_revision());

@@ -91,8 +91,8 @@ impl State {
                 findings: source.caveats().map(|caveat| caveat.kind.name()).collect(),
                 not_compared: contents
                     .iter()
-                    .flat_map(|it| it.not_compared())
-                    .map(|it| it.reason.name())
+                    .flat_map(|source| source.not_compared())
+                    .map(|skipped| skipped.reason.name())
                     .collect(),
             }
         });
@@ -156,7 +156,7 @@ impl Store {
             .snapshot
             .sources
             .iter()
-            .filter(|it| it.config.origin.remote.is_some() || it.contents.is_none());
+            .filter(|source| source.config.origin.remote.is_some() || source.contents.is_none());
         to_wake.filter_map(|source| state.tracker(source.name())).for_each(|tracker| tracker.wake());
     }
 
@@ -175,7 +175,8 @@ impl Store {
     pub(super) fn publish_sources<'n>(&self, names: impl Iterator<Item = &'n str>) {
         let names: HashSet<_> = names.collect();
         self.replace(|now| {
-            let configs = now.snapshot.config.sources.iter().filter(|it| names.contains(it.name.as_str()));
+            let configs =
+                now.snapshot.config.sources.iter().filter(|config| names.contains(config.name.as_str()));
             let sources: Vec<_> = configs.map(|config| last_loaded(config, &now.trackers)).collect();
             State { snapshot: now.snapshot.with_sources(&sources), trackers: now.trackers.clone() }
         });

@@ -45,8 +45,10 @@ impl Certificate {
             let pem = &text[text.rfind("-----BEGIN CERTIFICATE")?..];
             let block = Pem::iter_from_buffer(pem.as_bytes()).next()?.ok()?;
             let x509 = block.parse_x509().ok()?;
-            let alternatives =
-                x509.subject_alternative_name().ok()?.map_or(&[][..], |it| &it.value.general_names);
+            let alternatives = x509
+                .subject_alternative_name()
+                .ok()?
+                .map_or(&[][..], |extension| &extension.value.general_names);
             let names = alternatives.iter().filter_map(|name| {
                 if let GeneralName::DNSName(name) = name { Some(name.to_string()) } else { None }
             });
@@ -90,7 +92,7 @@ impl Policy {
         let signer = authorities
             .first()
             .filter(|newest| left(newest) > lifetime * 3 / 2)
-            .and_then(|it| it.key(&held.authority_key));
+            .and_then(|authority| authority.key(&held.authority_key));
         let signer = match signer {
             Some(key) => key,
             None => {
@@ -112,14 +114,14 @@ impl Policy {
                 |name: &String| leaf.names.contains(name) || name.parse::<std::net::IpAddr>().is_ok();
             leaf.key(&held.key).is_some()
                 && self.names.iter().all(covers)
-                && authorities.iter().any(|it| it.subject == leaf.issuer)
+                && authorities.iter().any(|authority| authority.subject == leaf.issuer)
         };
         let leaf = Certificate::all_in(&held.certificate).into_iter().next().filter(is_sound);
         // By the leaf's own length, so that raising the lifetime does not rush in an unpublished CA.
-        let is_urgent = leaf
-            .as_ref()
-            .is_none_or(|it| left(it) <= lifetime.min(it.not_after.duration_since(it.issued)) / 12);
-        let is_due = leaf.is_some_and(|it| left(&it) < lifetime / 3);
+        let is_urgent = leaf.as_ref().is_none_or(|authority| {
+            left(authority) <= lifetime.min(authority.not_after.duration_since(authority.issued)) / 12
+        });
+        let is_due = leaf.is_some_and(|leaf| left(&leaf) < lifetime / 3);
         let is_trusted = trusted.contains(&newest.pem) && now.duration_since(newest.issued) >= lifetime / 12;
         if is_urgent || (is_due && is_trusted) {
             let key = KeyPair::generate()?;
@@ -176,7 +178,7 @@ mod tests {
             let leaf = Certificate::all_in(&held.certificate).remove(0);
             let issuer = Certificate::all_in(&trusted)
                 .into_iter()
-                .find(|it| it.subject == leaf.issuer)
+                .find(|authority| authority.subject == leaf.issuer)
                 .expect("trusted yesterday");
             assert!(leaf.not_after > now + DAY * 20 && issuer.not_after >= leaf.not_after, "day {day}");
             assert!(Certificate::all_in(&held.authorities).len() <= 3);

@@ -52,7 +52,8 @@ impl ServingCertificate {
         let key = PrivateKeyDer::from_pem_slice(pems.key.as_bytes()).ok().context("no PEM private key")?;
         let certified = CertifiedKey::from_der(chain?, key, &default_provider())
             .context("the key does not fit the certificate")?;
-        let authority = Certificate::all_in(&pems.authorities).iter().map(|it| it.not_after).max();
+        let authority =
+            Certificate::all_in(&pems.authorities).iter().map(|certificate| certificate.not_after).max();
         ensure!(authority.is_some() || pems.authorities.trim().is_empty(), "no PEM certificate for the CA");
         for (name, expiry) in [("leaf", Some(leaf.not_after)), ("ca", authority)] {
             expiry.into_iter().for_each(|expiry| {

@@ -7,9 +7,8 @@ use jiff::Timestamp;
 use super::requester::{Requester, is_member};
 use super::{Judge, rollback};
 use crate::config::Config;
-use crate::json::Object;
 use crate::kubernetes::review::Request;
-use crate::kubernetes::{FieldsEntry, ManagedFields};
+use crate::kubernetes::{FieldsEntry, LiveObject};
 use crate::text::short_line;
 
 pub const REASON: &str = "driftgate.dev/break-glass";
@@ -37,14 +36,14 @@ pub enum BreakGlass {
 
 impl Grant {
     /// The grant that `object` holds, if it is in force.
-    pub fn on(object: &Object<'_>, config: &Config, now: Timestamp) -> Option<Self> {
+    fn on(object: &LiveObject<'_>, config: &Config, now: Timestamp) -> Option<Self> {
         let grant =
             Self::check(object.annotation(REASON), Some(object.annotation(UNTIL)?), config, now).ok()?;
         grant.filter(|_| !is_void(object))
     }
 
     /// The same for a client, which does not know the server's cap.
-    pub fn claimed_on(object: &Object<'_>, now: Timestamp) -> Option<Self> {
+    pub fn claimed_on(object: &LiveObject<'_>, now: Timestamp) -> Option<Self> {
         let reason = object.annotation(REASON).filter(|reason| !reason.trim().is_empty())?;
         let until = object.annotation(UNTIL)?.parse().ok()?;
         (until >= now && !is_void(object)).then(|| Self::new(reason, until))
@@ -81,12 +80,12 @@ impl Grant {
 
 /// Whether the grant came by a way that opens nothing. A write to `status` may not be reviewed, yet can change
 /// annotations, and a rollback brings back those of an old ReplicaSet. Neither can hide that it did.
-fn is_void(object: &Object<'_>) -> bool {
+fn is_void(object: &LiveObject<'_>) -> bool {
     let is_unfit = |entry: &FieldsEntry<'_>| {
         (entry.subresource == "status" || rollback::is_rollback(entry))
             && entry.has(&["metadata", "annotations", UNTIL])
     };
-    object.annotation(UNTIL).is_some() && ManagedFields::of(object).0.iter().any(is_unfit)
+    object.annotation(UNTIL).is_some() && object.fields().0.iter().any(is_unfit)
 }
 
 /// An hour from now, or less if the cap is lower.
@@ -99,15 +98,9 @@ pub fn may_open(request: &Request<'_>, config: &Config) -> bool {
     is_member(&request.user_info, &config.break_glass.groups)
 }
 
-/// `false` only if nothing can let this request's drift in.
-pub fn may_apply(judge: &Judge<'_, '_>) -> bool {
-    may_open(judge.request, &judge.context.world.snapshot.config)
-        || judge.subject.old.as_ref().is_some_and(|old| old.annotation(UNTIL).is_some())
-}
-
 pub fn of_request(judge: &Judge<'_, '_>) -> BreakGlass {
     let (config, now) = (&judge.context.world.snapshot.config, judge.context.world.now);
-    let (request, old, new) = (judge.request, judge.subject.old.as_deref(), judge.subject.new.as_deref());
+    let (request, old, new) = (judge.request, judge.subject.old.as_ref(), judge.subject.new.as_ref());
     let read = |key| [new, old].map(|object| object?.annotation(key));
     let [reason, old_reason] = read(REASON);
     let [until, old_until] = read(UNTIL);

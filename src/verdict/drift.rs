@@ -3,6 +3,7 @@
 use super::Finding;
 use super::mode::ModeChoice;
 use crate::declared::annotation::{Annotation, Blame};
+use crate::declared::baseline::Changes;
 use crate::declared::{Declaration, Provenance};
 use crate::ignore::RuleUse;
 use crate::kubernetes::ObjectName;
@@ -13,8 +14,7 @@ pub struct Verdict {
     /// What remains of the old object's drift annotation.
     pub carried: Annotation,
     pub rule_uses: Vec<RuleUse>,
-    /// Whether the write changes or removes a declared value, drift or not.
-    pub changes_declared: bool,
+    pub changes: Changes,
     /// The applier that an untrusted requester seems to be.
     pub untrusted_applier: Option<String>,
 }

@@ -23,6 +23,11 @@ pub struct Finding {
 }
 
 impl Finding {
+    /// Whether we cannot say what git has here. Field ownership does not prove that git has nothing.
+    pub fn is_unsure_of_git(&self, is_from_managed_fields: bool) -> bool {
+        self.git.as_ref().map_or(is_from_managed_fields, |git| git == UNKNOWN)
+    }
+
     pub(super) fn new(
         path: &Path<'_>,
         difference: &Difference<'_>,

@@ -6,14 +6,13 @@ use serde_json::Value;
 use super::mode::{self, ModeChoice, Softened};
 use super::subject::id_of;
 use super::write::Write;
-use super::{Context, Drift, NoVerdict, Offence, Requester, Subject, Verdict, break_glass, deletion};
-use crate::config::Mode;
+use super::{Context, Drift, NoVerdict, Offence, Requester, Subject, Verdict, deletion};
 use crate::declared::Snapshot;
 use crate::declared::annotation::Annotation;
-use crate::declared::baseline::{self, AdmittedWrite, Baseline, Resolution, resolve};
+use crate::declared::baseline::{self, AdmittedWrite, Baseline, Changes, Resolution, resolve};
 use crate::kubernetes::identities::{edits_in_place, is_by_hand};
 use crate::kubernetes::review::{LazyObject, Operation, Request};
-use crate::kubernetes::status_carries_annotations;
+use crate::kubernetes::{LiveObject, status_carries_annotations};
 
 /// For a larger object, looking whether a write changes anything can cost as much as judging it.
 const MAX_QUICK_LOOK: usize = 64 * 1024;
@@ -34,8 +33,6 @@ pub struct Judge<'a, 'r> {
     pub requester: Requester,
     /// Empty if the object is not guarded. For the applier's own write, what that write declares.
     pub baselines: Vec<Baseline<'a>>,
-    /// The write changes nothing that is compared, so there is nothing to judge or to save.
-    changes_nothing: bool,
     /// The applier tries out the very baseline that the object has.
     keeps_annotation: bool,
 }
@@ -72,13 +69,13 @@ pub fn triage(snapshot: &Snapshot, request: &Request<'_>) -> serde_json::Result<
     {
         return Ok(Triage::NeedsJudging);
     }
-    let mut managers = config.appliers.iter().flat_map(|applier| &applier.managers);
-    let is_appliers = managers.clone().any(|manager| request.field_manager.as_ref() == Some(manager));
+    let is_appliers =
+        config.applier_managers().any(|manager| request.field_manager.as_deref() == Some(manager));
     let is_applied =
-        managers.any(|manager| request.old_object.as_ref().is_some_and(|old| old.may_have_manager(manager)));
+        |old: &LazyObject<'_>| config.applier_managers().any(|manager| old.may_have_manager(manager));
     Ok(match request.operation {
         _ if is_listed => Triage::Allowed,
-        _ if !is_applied && !is_scale => Triage::Undeclared,
+        _ if !is_scale && !request.old_object.as_ref().is_some_and(is_applied) => Triage::Undeclared,
         Operation::Update if !is_appliers => Triage::NeedsJudging,
         _ => Triage::Allowed,
     })
@@ -107,37 +104,35 @@ impl<'a, 'r> Judge<'a, 'r> {
             keeps_annotation = request.dry_run && applied.desired() == baseline.desired();
             baselines = vec![applied];
         }
-        let is_unaffected =
-            |baseline: &Baseline<'a>| subject.new.as_ref().is_some_and(|new| baseline.is_unaffected_by(new));
-        // Applying a whole manifest by hand can share fields without changing any.
-        let sends_manifest = subject
-            .field_manager
-            .as_deref()
-            .is_some_and(|manager| is_by_hand(manager) && !edits_in_place(manager));
-        let changes_nothing = request.sub_resource != "scale"
-            && request.object_bytes <= MAX_QUICK_LOOK
-            && !sends_manifest
-            && baselines.first().is_some_and(is_unaffected);
-        Self { context, request, subject, requester, baselines, changes_nothing, keeps_annotation }
+        Self { context, request, subject, requester, baselines, keeps_annotation }
     }
 
     /// `None` if the request touches nothing that is guarded.
     pub fn verdict(&self) -> Result<Option<Verdict>, NoVerdict> {
-        let verdict = match self.subject.new {
+        let verdict = match &self.subject.new {
             None => deletion::judge(self)?,
-            Some(_) if self.changes_nothing => Some(Verdict::default()),
-            Some(_) => self.write(),
+            Some(new) if self.changes_nothing(new) => {
+                Some(Verdict { changes: Changes::Nothing, ..Verdict::default() })
+            }
+            Some(new) => self.write(new),
         };
         Ok(verdict.map(|verdict| Verdict { untrusted_applier: self.untrusted_applier(), ..verdict }))
     }
 
-    fn write(&self) -> Option<Verdict> {
-        let new = self.subject.new.as_ref()?;
+    fn changes_nothing(&self, new: &LiveObject<'_>) -> bool {
+        // Applying a whole manifest by hand can share fields without changing any.
+        let sends_manifest = |manager: &str| is_by_hand(manager) && !edits_in_place(manager);
+        self.request.sub_resource != "scale"
+            && self.request.object_bytes <= MAX_QUICK_LOOK
+            && !self.subject.field_manager.as_deref().is_some_and(sends_manifest)
+            && self.baselines.first().is_some_and(|baseline| baseline.is_unaffected_by(new))
+    }
+
+    fn write(&self, new: &'a LiveObject<'a>) -> Option<Verdict> {
         let old_annotation = self.subject.old.as_ref().map(|old| Annotation::of(old)).unwrap_or_default();
         let declarations: Vec<_> = self.baselines.iter().map(Baseline::declaration).collect();
         let (decisive, mut choice) = ModeChoice::softest(self.context, self.request, &declarations)?;
-        let refuses_drift = choice.mode == Mode::Reject && !break_glass::may_apply(self);
-        let write = Write { judge: self, new, old_annotation: &old_annotation, refuses_drift };
+        let write = Write { judge: self, new, old_annotation: &old_annotation };
         let mut judged = write.against(&self.baselines[decisive]);
         // A write that suits any one declaration is not drift.
         for (_, other) in self.baselines.iter().enumerate().filter(|(position, _)| *position != decisive) {
@@ -154,7 +149,7 @@ impl<'a, 'r> Judge<'a, 'r> {
             drift: fields.map(|fields| Drift::new(&declarations, decisive, choice, Offence::Fields(fields))),
             carried: judged.carried,
             rule_uses: judged.rule_uses,
-            changes_declared: judged.changes_declared,
+            changes: judged.changes,
             untrusted_applier: None,
         })
     }
@@ -167,9 +162,8 @@ impl<'a, 'r> Judge<'a, 'r> {
             return saved.filter(|saved| saved.len() <= byte_budget).map(Into::into);
         }
         let write = AdmittedWrite {
-            new: self.subject.new.as_ref().filter(|_| !self.changes_nothing)?,
-            field_manager: self.subject.field_manager.as_deref(),
-            changes_declared: verdict.changes_declared,
+            new: self.subject.new.as_ref()?,
+            changes: verdict.changes,
             is_annotated: !is_audited && self.requester != Requester::Trusted,
         };
         self.baseline_to_save()?.remember(&write, byte_budget)

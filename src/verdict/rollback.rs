@@ -2,7 +2,7 @@
 //! That must not reopen a break-glass or pause the applier again, nor end either.
 
 use super::{Subject, break_glass};
-use crate::config::Config;
+use crate::config::{Config, Switch};
 use crate::json::{Json, Object};
 use crate::kubernetes::{FieldsEntry, LiveObject};
 use crate::pause;
@@ -21,13 +21,7 @@ pub fn keep_annotations(subject: &mut Subject<'_>, config: &Config) {
     else {
         return;
     };
-    let switches =
-        pause::switches(config, "apps", "Deployment").filter_map(|switch| match switch.at.as_slice() {
-            [metadata, annotations, key] if metadata == "metadata" && annotations == "annotations" => {
-                Some(key.as_str())
-            }
-            _ => None,
-        });
+    let switches = pause::switches(config, "apps", "Deployment").filter_map(Switch::annotation);
     let keys = [break_glass::REASON, break_glass::UNTIL, pause::KEY].into_iter().chain(switches);
     let changed: Vec<String> =
         keys.filter(|key| old.annotation(key) != new.annotation(key)).map(Into::into).collect();

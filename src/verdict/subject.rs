@@ -47,7 +47,8 @@ impl<'a> Subject<'a> {
             ("status", Some((old, new))) => {
                 let (mut tree, keys) = (old.tree.clone(), ["metadata", "annotations"]);
                 tree.set(&keys, new.tree.at(&keys).cloned().unwrap_or_default());
-                subject.new = Some(LiveObject::owned(Object { tree, ..*new }));
+                subject.new =
+                    Some(LiveObject::owned(Object { tree, last_applied: new.last_applied.clone(), ..*new }));
             }
             _ => rollback::keep_annotations(&mut subject, &context.world.snapshot.config),
         }

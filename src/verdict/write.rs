@@ -7,7 +7,7 @@ use super::classify::{Author, Class, Classifier, Evidence, Writer};
 use super::{Fields, Finding, Judge, Requester};
 use crate::compare::{Ambiguity, Compare, Difference, Next};
 use crate::declared::annotation::{self, Annotation, Blame, PathIndex};
-use crate::declared::baseline::Baseline;
+use crate::declared::baseline::{Baseline, Changes};
 use crate::ignore::{RuleDraft, RuleUse};
 use crate::json::Path;
 use crate::kubernetes::LiveObject;
@@ -21,8 +21,6 @@ pub struct Write<'w, 'a, 'r> {
     pub judge: &'w Judge<'a, 'r>,
     pub new: &'a LiveObject<'a>,
     pub old_annotation: &'w Annotation,
-    /// Any certain drift gets the write refused, so there is no need to look for more.
-    pub refuses_drift: bool,
 }
 
 #[derive(Default)]
@@ -31,7 +29,7 @@ pub struct Judged {
     /// The old annotation, less the paths that no longer differ.
     pub carried: Annotation,
     pub rule_uses: Vec<RuleUse>,
-    pub changes_declared: bool,
+    pub changes: Changes,
 }
 
 /// Collects what the differences of one write come to.
@@ -46,7 +44,7 @@ struct Tally<'w, 'a> {
     unnamed: Vec<Blame>,
     /// Defaults that follow from the drift, and will outlast it.
     consequences: Vec<Blame>,
-    changes_declared: bool,
+    changes: Changes,
 }
 
 impl<'w, 'a> Write<'w, 'a, '_> {
@@ -60,18 +58,16 @@ impl<'w, 'a> Write<'w, 'a, '_> {
         };
         // Most writes have no difference at all.
         let mut tally: Option<Tally<'_, '_>> = None;
-        compare.run(&mut |path, difference| {
+        let mut add = |path: &Path<'_>, difference: &Difference<'_>| {
             tally.get_or_insert_with(|| self.tally(baseline)).add(path, difference)
-        });
-        let is_refused = self.refuses_drift
-            && tally.as_ref().is_some_and(|tally| tally.fields.total > tally.fields.unknown);
+        };
+        compare.run(&mut |path, difference| add(path, difference));
         let tampering = match requester {
-            _ if is_refused => None,
             Requester::Trusted => baseline.earlier_tampering(),
             _ => baseline.tampering(self.new, context.can_patch),
         };
         if let Some(tampering) = tampering {
-            tally.get_or_insert_with(|| self.tally(baseline)).add(&tampering.path(), &tampering.difference());
+            add(&tampering.path(), &tampering.difference());
         }
         tally.map(Tally::finish).unwrap_or_default()
     }
@@ -98,14 +94,16 @@ impl<'w, 'a> Write<'w, 'a, '_> {
             carried: BTreeMap::new(),
             unnamed: Vec::new(),
             consequences: Vec::new(),
-            changes_declared: false,
+            changes: Changes::NoDeclaredValue,
         }
     }
 }
 
 impl Tally<'_, '_> {
     fn add(&mut self, path: &Path<'_>, difference: &Difference<'_>) -> Next {
-        self.changes_declared |= difference.written && difference.declared.is_some();
+        if difference.written && difference.declared.is_some() {
+            self.changes = Changes::DeclaredValue;
+        }
         let class = self.classifier.classify(path, difference);
         if let Class::Ignored(_, depth) = class {
             return Next::Leave(depth);
@@ -177,7 +175,7 @@ impl Tally<'_, '_> {
             fields: self.fields,
             carried,
             rule_uses: self.classifier.filter.uses(),
-            changes_declared: self.changes_declared,
+            changes: self.changes,
         }
     }
 }

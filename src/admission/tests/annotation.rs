@@ -47,10 +47,11 @@ fn list<'v>(object: &'v mut Value, path: &str) -> &'v mut Vec<Value> {
 /// One thing that a person might do, which may well undo an earlier one.
 fn edit(random: &mut Rng, object: &mut Value) {
     let (choice, number, place) = (random.u8(..7), random.u8(..3), random.usize(..8));
-    let toggle = |entries: &mut Vec<Value>, entry: Value| match entries.iter().position(|it| *it == entry) {
-        Some(position) => drop(entries.remove(position)),
-        None => entries.insert(place.min(entries.len()), entry),
-    };
+    let toggle =
+        |entries: &mut Vec<Value>, entry: Value| match entries.iter().position(|known| *known == entry) {
+            Some(position) => drop(entries.remove(position)),
+            None => entries.insert(place.min(entries.len()), entry),
+        };
     let labels = object["metadata"]["labels"].as_object_mut().unwrap();
     match choice {
         0 => toggle(
@@ -63,7 +64,7 @@ fn edit(random: &mut Rng, object: &mut Value) {
         ),
         2 => object["spec"]["replicas"] = (3 + number).into(),
         3 => list(object, "/containers")[0]["image"] = format!("web:{}", number + 1).into(),
-        4 => labels.extend((0..20 * number).map(|it| (format!("extra-{it}"), "x".into()))),
+        4 => labels.extend((0..20 * number).map(|index| (format!("extra-{index}"), "x".into()))),
         5 => labels.retain(|key, _| key == "app" || key.len() % 2 == usize::from(number)),
         _ => object["metadata"]["annotations"] = json!({KEY: r#"{"paths":["forged"]}"#}),
     }
@@ -90,7 +91,7 @@ fn after_any_writes_the_annotation_and_a_scan_agree_with_a_fresh_comparison() {
             live = admit(&snapshot, "dev", &live, new);
             let expected = fresh_comparison(&git, &live);
             let scanned: BTreeSet<_> =
-                scan(&snapshot, &live).drift.into_iter().map(|it| it.finding.path).collect();
+                scan(&snapshot, &live).drift.into_iter().map(|field| field.finding.path).collect();
             assert_eq!(
                 (&annotated(&live), &scanned),
                 (&expected, &expected),
@@ -113,8 +114,10 @@ fn an_insertion_moves_no_blame() {
     };
     let live = with("system:serviceaccount:tools:bot", &with("dev", &git, "mine"), "the-bots");
     let drift = scan(&snapshot, &live).drift;
-    let found: Vec<_> =
-        drift.iter().map(|it| (it.finding.live.as_deref(), it.edit.as_ref().map(|edit| &*edit.by))).collect();
+    let found: Vec<_> = drift
+        .iter()
+        .map(|field| (field.finding.live.as_deref(), field.edit.as_ref().map(|edit| &*edit.by)))
+        .collect();
     assert_eq!(found, [(Some(r#"{"key":"mine"}"#), Some("dev"))]);
 }
 
@@ -152,7 +155,7 @@ fn a_default_that_an_edit_caused_outlasts_the_edit() {
         });
         let undone = objects.iter().cloned().reduce(|old, new| admit(&snapshot, "dev", &old, new)).unwrap();
         let scanned: BTreeSet<_> =
-            scan(&snapshot, &undone).drift.into_iter().map(|it| it.finding.path).collect();
+            scan(&snapshot, &undone).drift.into_iter().map(|field| field.finding.path).collect();
         assert!(!scanned.is_empty() && scanned.iter().all(|path| path.contains(left)), "{scanned:?}");
         assert_eq!(annotated(&undone), scanned);
         assert_eq!(admit(&snapshot, "dev", &undone, objects[0].clone()), objects[0]);

@@ -20,13 +20,13 @@ impl Kind {
     pub const ALL: [Self; 4] = [Self::Listed, Self::LastApplied, Self::ApplyEntry, Self::UpdateEntry];
 }
 
-pub struct Site {
+pub struct Deployed {
     pub snapshot: Snapshot,
     /// The object just after it was applied.
     pub applied: Value,
 }
 
-impl Site {
+impl Deployed {
     pub fn new(kind: Kind, settings: &str, git: &Value) -> Self {
         let mut applied = git.clone();
         applied["metadata"]["namespace"] = "shop".into();

@@ -5,7 +5,7 @@ use std::cell::Cell;
 use fastrand::Rng;
 use serde_json::{Map, Value, json};
 
-use super::baselines::{Kind, Site};
+use super::baselines::{Deployed, Kind};
 use crate::declared::baseline::{self, Observed, Resolution, resolve};
 use crate::fixture::{context, offences, review, scan};
 use crate::json::Object;
@@ -84,22 +84,22 @@ fn objects(seed: u64) -> [Value; 3] {
 }
 
 /// Each seed under each kind of baseline.
-fn for_each_case(check: impl Fn(&str, Kind, &Site, [Value; 3])) {
+fn for_each_case(check: impl Fn(&str, Kind, &Deployed, [Value; 3])) {
     for (seed, kind) in SEEDS.flat_map(|seed| Kind::ALL.map(|kind| (seed, kind))) {
         let objects = objects(seed);
-        check(&format!("seed {seed}, {kind:?}"), kind, &Site::new(kind, SETTINGS, &objects[0]), objects);
+        check(&format!("seed {seed}, {kind:?}"), kind, &Deployed::new(kind, SETTINGS, &objects[0]), objects);
     }
 }
 
 #[test]
 fn an_object_never_drifts_from_itself() {
-    for_each_case(|case, kind, site, [git, old, _]| {
-        assert_eq!(offences(&site.snapshot, &review(PERSON, None, Some(&git))), NONE, "{case}");
-        assert_eq!(scan(&site.snapshot, &site.applied).total, 0, "{case}");
-        let edited = site.write(PERSON, &site.applied, &old);
-        assert_eq!(site.offences(PERSON, &edited, &git), NONE, "{case}");
-        let repaired = site.write(PERSON, &edited, &git);
-        assert_eq!(scan(&site.snapshot, &repaired).total, 0, "{case}: {repaired}");
+    for_each_case(|case, kind, deployed, [git, old, _]| {
+        assert_eq!(offences(&deployed.snapshot, &review(PERSON, None, Some(&git))), NONE, "{case}");
+        assert_eq!(scan(&deployed.snapshot, &deployed.applied).total, 0, "{case}");
+        let edited = deployed.write(PERSON, &deployed.applied, &old);
+        assert_eq!(deployed.offences(PERSON, &edited, &git), NONE, "{case}");
+        let repaired = deployed.write(PERSON, &edited, &git);
+        assert_eq!(scan(&deployed.snapshot, &repaired).total, 0, "{case}: {repaired}");
         let has_saved = repaired["metadata"]["annotations"].get(baseline::KEY).is_some();
         assert!(!has_saved || kind != Kind::Listed, "{case}: {repaired}");
     });
@@ -107,39 +107,39 @@ fn an_object_never_drifts_from_itself() {
 
 #[test]
 fn a_write_that_changes_nothing_is_allowed_and_changes_no_annotation() {
-    for_each_case(|case, _, site, [_, old, _]| {
-        let edited = site.write(PERSON, &site.applied, &old);
-        assert_eq!(site.offences(PERSON, &edited, &old), NONE, "{case}");
+    for_each_case(|case, _, deployed, [_, old, _]| {
+        let edited = deployed.write(PERSON, &deployed.applied, &old);
+        assert_eq!(deployed.offences(PERSON, &edited, &old), NONE, "{case}");
         let saved = |object: &Value| object["metadata"]["annotations"][baseline::KEY].clone();
-        assert_eq!(saved(&site.write(PERSON, &edited, &old)), saved(&edited), "{case}");
+        assert_eq!(saved(&deployed.write(PERSON, &edited, &old)), saved(&edited), "{case}");
     });
 }
 
 #[test]
 fn no_write_but_the_appliers_changes_the_baseline() {
-    let desired = |site: &Site, object: &Value| {
+    let desired = |deployed: &Deployed, object: &Value| {
         let text = object.to_string();
         let object = Object::parse(&text).unwrap();
         let live = LiveObject::new(&object);
-        match resolve(context(&site.snapshot).world, ObjectRef::of(&object), Observed::Object(&live)) {
+        match resolve(context(&deployed.snapshot).world, ObjectRef::of(&object), Observed::Object(&live)) {
             Resolution::Guarded(baselines) => baselines[0].desired().to_string(),
             _ => panic!("not guarded: {text}"),
         }
     };
-    for_each_case(|case, _, site, [git, old, new]| {
+    for_each_case(|case, _, deployed, [git, old, new]| {
         let [old, new] =
             [old, new].map(|object| if object["spec"].is_object() { object } else { git.clone() });
-        let mut stored = site.applied.clone();
+        let mut stored = deployed.applied.clone();
         let users =
             ["system:serviceaccount:tools:operator", PERSON, "system:kube-controller-manager", PERSON];
         for (user, wanted) in users.into_iter().zip([&old, &new, &old, &git]) {
             let mut wanted = wanted.clone();
             // A write that only removes leaves no manager, so a trusted one may be the applier's.
             wanted["spec"].as_object_mut().map(|spec| spec.insert("writer".into(), user.into()));
-            stored = site.write(user, &stored, &wanted);
+            stored = deployed.write(user, &stored, &wanted);
             assert_eq!(
-                desired(site, &stored),
-                desired(site, &site.applied),
+                desired(deployed, &stored),
+                desired(deployed, &deployed.applied),
                 "{case}: after {user}, {stored}"
             );
         }
@@ -181,13 +181,13 @@ fn keys_of(path: &str) -> Vec<String> {
 #[test]
 fn changing_any_declared_leaf_is_found_at_its_path() {
     let tried = Cell::new(0);
-    for_each_case(|case, _, site, [git, ..]| {
+    for_each_case(|case, _, deployed, [git, ..]| {
         let mut all = Vec::new();
         leaves(&git["spec"], "/spec", &["spec"], &mut all);
         for (pointer, keys) in Rng::with_seed(git.to_string().len() as u64).choose_multiple(all, 6) {
             let mut new = git.clone();
             *new.pointer_mut(&pointer).unwrap() = "changed".into();
-            let found = site.offences(PERSON, &site.applied, &new);
+            let found = deployed.offences(PERSON, &deployed.applied, &new);
             // Changing the key of a list entry makes it another entry.
             let is_key = ["name", "port", "protocol", "mountPath"].contains(&keys[keys.len() - 1].as_str());
             let is_there =
@@ -202,8 +202,8 @@ fn changing_any_declared_leaf_is_found_at_its_path() {
 #[test]
 fn invented_fields_and_kinds_change_no_answer() {
     for_each_case(|case, kind, known, objects| {
-        let answer = |site: &Site, [_, old, new]: &[Value; 3]| {
-            site.offences(PERSON, &site.write(PERSON, &site.applied, old), new)
+        let answer = |deployed: &Deployed, [_, old, new]: &[Value; 3]| {
+            deployed.offences(PERSON, &deployed.write(PERSON, &deployed.applied, old), new)
         };
         let expected = answer(known, &objects);
         let invented = tree(&mut Rng::with_seed(objects[0].to_string().len() as u64), 2);
@@ -218,7 +218,7 @@ fn invented_fields_and_kinds_change_no_answer() {
             }
             object
         });
-        assert_eq!(answer(&Site::new(kind, SETTINGS, &objects[0]), &objects), expected, "{case}");
+        assert_eq!(answer(&Deployed::new(kind, SETTINGS, &objects[0]), &objects), expected, "{case}");
     });
 }
 
@@ -230,7 +230,7 @@ fn the_suggested_rule_silences_the_drift_that_it_is_made_for() {
         let scanned = scan(&plain.snapshot, &live);
         assert_eq!(scanned.rule.is_some(), scanned.total > 0, "{case}");
         let Some(rule) = scanned.rule else { return };
-        let ruled = Site::new(kind, &format!("ignoreDifferences: [{rule}]"), &git);
+        let ruled = Deployed::new(kind, &format!("ignoreDifferences: [{rule}]"), &git);
         let left: Vec<_> =
             scan(&ruled.snapshot, &live).drift.into_iter().map(|field| field.finding.path).collect();
         assert_eq!(left, NONE, "{case}: {rule} on {git} against {live}");

@@ -19,7 +19,8 @@ pub async fn run(session: &Session, object: &ObjectName) -> anyhow::Result<Exit>
     let (paused, warnings) =
         PauseSearch::new(&session.config, Some(&session.catalog)).run(&session.api).await;
     let holds = |pause: &Pause| pause.paused_for.iter().any(|open_object| open_object.is(object));
-    let mut targets: Vec<_> = paused.iter().filter(|it| holds(&it.pause)).map(|it| &it.target).collect();
+    let mut targets: Vec<_> =
+        paused.iter().filter(|found| holds(&found.pause)).map(|found| &found.target).collect();
     if live.as_ref().and_then(Pause::recorded_on).is_some_and(|pause| holds(&pause))
         && !targets.contains(&object)
     {

@@ -9,7 +9,7 @@ use crate::cli::progress::Progress;
 use crate::cli::{Exit, Output, print, remark};
 use crate::cluster::{Api, ApiError};
 use crate::json::Object;
-use crate::kubernetes::{ObjectName, ObjectRef, Resource};
+use crate::kubernetes::{LiveObject, ObjectName, ObjectRef, Resource};
 use crate::pause;
 use crate::scan::PauseSearch;
 use crate::text::count;
@@ -35,22 +35,22 @@ struct Open {
 pub async fn run(session: &Session, namespace: Option<&str>, output: Output) -> anyhow::Result<Exit> {
     let (mut open, mut unread, mut progress) = (Vec::new(), Vec::new(), Progress::new());
     let mut search = PauseSearch::new(&session.config, Some(&session.catalog));
-    let resources = session.catalog.storable().filter(|it| it.kind != "Event");
-    for resource in resources.filter(|it| it.namespaced || namespace.is_none()) {
+    let resources = session.catalog.storable().filter(|resource| resource.kind != "Event");
+    for resource in resources.filter(|resource| resource.namespaced || namespace.is_none()) {
         progress.show(format_args!("Looking through {}", resource.plural));
         if look_through(&session.api, resource, namespace, &mut open, &mut search).await.is_err() {
             unread.push(resource.kind.as_str());
         }
     }
     let (mut paused, mut warnings) = search.run(&session.api).await;
-    paused.retain(|it| it.is_in_force && namespace.is_none_or(|namespace| it.concerns(namespace)));
+    paused.retain(|found| found.is_in_force && namespace.is_none_or(|namespace| found.concerns(namespace)));
     let overdue = search.overdue(&session.api, &paused).await;
     drop(progress);
     for open in &mut open {
         let held = paused
             .iter()
-            .find(|it| it.pause.paused_for.iter().any(|open_object| open_object.is(&open.object)));
-        open.paused = held.map(|it| it.target.to_string());
+            .find(|found| found.pause.paused_for.iter().any(|open_object| open_object.is(&open.object)));
+        open.paused = held.map(|found| found.target.to_string());
     }
     if !unread.is_empty() {
         let some = unread.iter().take(5).copied().collect::<Vec<_>>().join(", ");
@@ -62,7 +62,7 @@ pub async fn run(session: &Session, namespace: Option<&str>, output: Output) -> 
             print(&format!("{:#}\n", json!({"open": open, "overduePauses": overdue, "warnings": warnings})))?
         }
         Output::Text => {
-            let lines = open.iter().map(describe).chain(overdue.iter().map(|it| format!("{it}\n")));
+            let lines = open.iter().map(describe).chain(overdue.iter().map(|pause| format!("{pause}\n")));
             print(&(lines.collect::<String>() + if open.is_empty() { "Nothing is open.\n" } else { "" }))?;
             warnings.iter().for_each(|warning| remark(format_args!("warning: {warning}")));
         }
@@ -91,8 +91,10 @@ async fn look_through(
         if live.annotation(pause::KEY).is_some() {
             search.add_kind_of(&object);
         }
-        let grant = Grant::claimed_on(&live, Timestamp::now());
-        if let Some(Grant { reason, until }) = grant.filter(|_| open.iter().all(|it| it.object != object)) {
+        let grant = Grant::claimed_on(&LiveObject::new(&live), Timestamp::now());
+        if let Some(Grant { reason, until }) =
+            grant.filter(|_| open.iter().all(|listed| listed.object != object))
+        {
             let ObjectName { group, kind, namespace, name, .. } = object.clone();
             open.push(Open { object, group, kind, namespace, name, until, reason, paused: None });
         }

@@ -24,7 +24,8 @@ impl ManagingApplier {
         let text = |name| async move { session.read(&name).await.ok().flatten().map(|text| (name, text)) };
         let writers: Vec<_> = {
             let fields = ManagedFields::of(live);
-            let has_written = |applier: &&Applier| fields.0.iter().any(|it| applier.writes_as(&it.manager));
+            let has_written =
+                |applier: &&Applier| fields.0.iter().any(|entry| applier.writes_as(&entry.manager));
             session.config.known_appliers().filter(has_written).cloned().collect()
         };
         let owners = session.api.read_owners(&writers, &session.catalog).await;
@@ -33,7 +34,7 @@ impl ManagingApplier {
             let baseline = Baseline::applied(ObjectRef::of(live), &stored, None, &writers, &owners)?;
             let applied = baseline.applied_by()?;
             let unguarded = baseline.unguarded(jiff::Timestamp::now(), session.config.scan.grace.0);
-            let title = applied.provenance().applied.and_then(|it| it.owner);
+            let title = applied.provenance().applied.and_then(|from| from.owner);
             let managing = Self {
                 applier: applied.applier.clone(),
                 title: one_line(title.as_ref().unwrap_or(&applied.applier.name)).into(),

@@ -15,7 +15,7 @@ const ATTEMPTS: usize = 8;
 
 pub struct Held {
     pub revert_forecast: String,
-    /// What bears the pause, unless the holder had no new part in it.
+    /// The object that is paused, unless it already was for this break-glass.
     pub newly_on: Option<ObjectName>,
 }
 
@@ -88,7 +88,7 @@ async fn first_that_takes<'k>(
     bail!("cannot pause {} from this cluster; pause it where it runs, and leave out --pause", managing.title)
 }
 
-/// Takes `object` from the holders of the pause on `bearer`.
+/// Takes `object` off the list of those that `target` is paused for.
 pub async fn release(
     session: &Session,
     target: &ObjectName,

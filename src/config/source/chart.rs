@@ -66,7 +66,7 @@ impl Chart {
     pub(super) fn checked(mut self, folder: &Path) -> Result<Self, Objection> {
         let wrong = |why| Err(("chart", why));
         let scheme = self.repo_url.split_once("://").map(|(scheme, _)| scheme);
-        let is_name = |it: char| it.is_ascii_alphanumeric() || "-_.".contains(it);
+        let is_name = |character: char| character.is_ascii_alphanumeric() || "-_.".contains(character);
         if !matches!(scheme, Some("https" | "http" | "oci")) || self.repo_url.contains(char::is_control) {
             return wrong("`repoURL` must start with https://, http:// or oci://");
         }
@@ -119,5 +119,5 @@ pub fn is_exact_version(version: &str) -> bool {
     let numbers: Vec<_> = version.split(['-', '+']).next().unwrap_or_default().split('.').collect();
     numbers.len() == 3
         && numbers.iter().all(|number| number.parse::<u64>().is_ok())
-        && version.chars().all(|it| it.is_ascii_alphanumeric() || ".-+".contains(it))
+        && version.chars().all(|character| character.is_ascii_alphanumeric() || ".-+".contains(character))
 }

@@ -179,7 +179,9 @@ impl<'a> Applied<'a> {
         let kind = self.applier.owner.as_ref()?;
         (self.owners.state(&kind.group, &kind.kind) == Some(&WatchState::Synced)).then_some(())?;
         let is_older_than = |age: Duration| {
-            applied.is_none_or(|at| Duration::try_from(now.duration_since(at)).is_ok_and(|it| it > age))
+            applied.is_none_or(|at| {
+                Duration::try_from(now.duration_since(at)).is_ok_and(|elapsed| elapsed > age)
+            })
         };
         let Some(owner) = self.owner else {
             let why = if self.named.is_some() { Unguarded::OwnerGone } else { Unguarded::NoLongerListed };

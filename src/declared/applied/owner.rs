@@ -19,10 +19,10 @@ use crate::text::{shorten, without_credentials};
 const MAX_TEXT: usize = 256;
 const MAX_LOCATIONS: usize = 4;
 
-/// One kind of object to read, and where its facts are.
+/// One kind of object to read, and where in it to find what we need.
 #[derive(Debug, Clone, PartialEq)]
 pub struct OwnerSource {
-    pub facts: OwnerKind,
+    pub owner_kind: OwnerKind,
     /// For a ConfigMap of settings: its name, and the key that names a mark.
     pub settings: Option<(String, String)>,
 }
@@ -62,22 +62,23 @@ impl OwnerSource {
                 .source_kinds
                 .iter()
                 .flat_map(|(group, kinds)| kinds.iter().map(|kind| plain(group, kind)));
-            let sources = sources.map(|facts| OwnerKind {
+            let sources = sources.map(|owner_kind| OwnerKind {
                 repository: vec!["spec.url".into(), "spec.bucketName".into()],
-                ..facts
+                ..owner_kind
             });
-            let settings = owner.settings.as_ref().map(|it| Self {
-                facts: plain("", "ConfigMap"),
-                settings: Some((it.config_map.clone(), it.mark_key.clone())),
+            let settings = owner.settings.as_ref().map(|kind| Self {
+                owner_kind: plain("", "ConfigMap"),
+                settings: Some((kind.config_map.clone(), kind.mark_key.clone())),
             });
             for source in [owner.clone()]
                 .into_iter()
                 .chain(sources)
-                .map(|facts| Self { facts, settings: None })
+                .map(|owner_kind| Self { owner_kind, settings: None })
                 .chain(settings)
             {
                 if !all.iter().any(|known| {
-                    (&known.facts.group, &known.facts.kind) == (&source.facts.group, &source.facts.kind)
+                    (&known.owner_kind.group, &known.owner_kind.kind)
+                        == (&source.owner_kind.group, &source.owner_kind.kind)
                 }) {
                     all.push(source);
                 }
@@ -94,11 +95,16 @@ impl OwnerSource {
         known: &Owners,
         now: Timestamp,
     ) -> serde_json::Result<Owner> {
-        let (live, object, facts) = (Json::parse(text)?, Object::parse(text)?, &self.facts);
+        let (live, object, owner_kind) = (Json::parse(text)?, Object::parse(text)?, &self.owner_kind);
         let [name, namespace] = ["name", "namespace"].map(|key| object.metadata(key).unwrap_or_default());
-        let before = known.get(&Owners::key(&facts.group, &facts.kind, name, namespace));
-        let id =
-            ObjectRef { group: &facts.group, version: object.api().1, kind: &facts.kind, namespace, name };
+        let before = known.get(&Owners::key(&owner_kind.group, &owner_kind.kind, name, namespace));
+        let id = ObjectRef {
+            group: &owner_kind.group,
+            version: object.api().1,
+            kind: &owner_kind.kind,
+            namespace,
+            name,
+        };
 
         // Ignore rules or a service account that someone adds to an applied owner by hand have no effect.
         let stored = LiveObject::new(&object);
@@ -106,36 +112,39 @@ impl OwnerSource {
         let baseline = Baseline::applied(id, &stored, None, appliers, &no_owners);
         let declared = baseline.as_ref().map_or(&live, Baseline::desired);
         let rules =
-            if self.settings.is_some() { declared.get("data") } else { first(declared, &facts.rules) };
+            if self.settings.is_some() { declared.get("data") } else { first(declared, &owner_kind.rules) };
         let rules_fingerprint = rules.map_or(0, Json::fingerprint);
 
         let mut owner = Owner {
             name: name.into(),
             namespace: namespace.into(),
-            service_account: first(declared, &facts.service_account).and_then(Json::text).map(Into::into),
+            service_account: first(declared, &owner_kind.service_account)
+                .and_then(Json::text)
+                .map(Into::into),
             rules: match before.filter(|before| before.rules_fingerprint == rules_fingerprint) {
                 Some(before) => before.rules.clone(),
                 None => Arc::new(self.compile(rules.unwrap_or(&Json::Null), id)),
             },
-            is_remote: facts
+            is_remote: owner_kind
                 .remote_unless
                 .iter()
                 .any(|(path, local)| is_remote(&live, path, local.as_deref())),
             reconciled: stored.fields().last_write().max(before.and_then(|before| before.reconciled)),
-            settings: facts.settings.as_ref().map(|settings| {
+            settings: owner_kind.settings.as_ref().map(|settings| {
                 let home = first(&live, [&settings.namespace]).and_then(Json::text).unwrap_or(namespace);
                 Owners::key("", "ConfigMap", &settings.config_map, home)
             }),
             mark: self.settings.as_ref().and_then(|(_, key)| live.text_at(&["data", key])).map(Into::into),
-            source: first(&live, &facts.source_ref)
-                .and_then(|reference| source_key(facts, reference, namespace)),
-            locations: locations(facts, &live),
-            inventory: first(&live, &facts.inventory).map(|entries| Inventory::read(entries.entries())),
+            source: first(&live, &owner_kind.source_ref)
+                .and_then(|reference| source_key(owner_kind, reference, namespace)),
+            locations: locations(owner_kind, &live),
+            inventory: first(&live, &owner_kind.inventory).map(|entries| Inventory::read(entries.entries())),
             rules_fingerprint,
         };
         // The API server's times are whole seconds, which cannot order an apply and a prune in the same one.
         if before.is_some_and(|before| {
-            before.inventory != owner.inventory && before.declared().any(|it| owner.listing(it).is_none())
+            before.inventory != owner.inventory
+                && before.declared().any(|object| owner.listing(object).is_none())
         }) {
             owner.reconciled = Some(now);
         }
@@ -207,9 +216,10 @@ fn is_remote(owner: &Json<'_>, path: &str, local: Option<&str>) -> bool {
     values(owner, path).into_iter().flatten().any(|value| *value != Json::Null && !is_local(value))
 }
 
-fn source_key(facts: &OwnerKind, reference: &Json<'_>, namespace: &str) -> Option<String> {
+fn source_key(owner_kind: &OwnerKind, reference: &Json<'_>, namespace: &str) -> Option<String> {
     let kind = reference.text_at(&["kind"])?;
-    let (group, _) = facts.source_kinds.iter().find(|(_, kinds)| kinds.iter().any(|it| it == kind))?;
+    let (group, _) =
+        owner_kind.source_kinds.iter().find(|(_, kinds)| kinds.iter().any(|known| known == kind))?;
     Some(Owners::key(
         group,
         kind,
@@ -218,12 +228,15 @@ fn source_key(facts: &OwnerKind, reference: &Json<'_>, namespace: &str) -> Optio
     ))
 }
 
-fn locations(facts: &OwnerKind, owner: &Json<'_>) -> Vec<Location> {
-    let [repositories, paths, revisions] = [&facts.repository, &facts.path, &facts.revision].map(|paths| {
-        let found =
-            paths.iter().map(|path| values(owner, path)).find(|values| values.iter().any(Option::is_some));
-        found.unwrap_or_default()
-    });
+fn locations(owner_kind: &OwnerKind, owner: &Json<'_>) -> Vec<Location> {
+    let [repositories, paths, revisions] = [&owner_kind.repository, &owner_kind.path, &owner_kind.revision]
+        .map(|paths| {
+            let found = paths
+                .iter()
+                .map(|path| values(owner, path))
+                .find(|values| values.iter().any(Option::is_some));
+            found.unwrap_or_default()
+        });
     let location = |position: usize| {
         let [repository, path, revision] =
             [&repositories, &paths, &revisions].map(|values| values.get(position).copied()??.text());
@@ -250,11 +263,11 @@ mod tests {
             let seed = format!(
                 "{}/fuzz/seeds/owner/{}",
                 env!("CARGO_MANIFEST_DIR"),
-                source.facts.kind.to_lowercase()
+                source.owner_kind.kind.to_lowercase()
             );
             if let Ok(text) = std::fs::read_to_string(seed) {
                 let owner = source.read(&text, &appliers, &owners, Timestamp::now()).unwrap();
-                owners.insert(&source.facts, owner);
+                owners.insert(&source.owner_kind, owner);
             }
         }
         let found: Vec<_> = owners.applied(&appliers).collect();
@@ -262,7 +275,9 @@ mod tests {
         for applied in found {
             let provenance = applied.provenance();
             assert!(
-                applied.inventory().any(|it| (it.object.kind, it.object.name) == ("Deployment", "web")),
+                applied
+                    .inventory()
+                    .any(|listed| (listed.object.kind, listed.object.name) == ("Deployment", "web")),
                 "{provenance}"
             );
             assert!(!provenance.revision.is_empty(), "{provenance}");

@@ -103,8 +103,9 @@ impl Owners {
     /// Whether a metric's label is an applier's, or that of an owner which we do not know to be gone.
     pub fn may_have_label(&self, label: &str, appliers: &[Applier], watched: &[OwnerSource]) -> bool {
         let mut parts = label.splitn(3, '/');
-        let kind =
-            parts.next().and_then(|kind| watched.iter().map(|it| &it.facts).find(|it| it.kind == kind));
+        let kind = parts.next().and_then(|kind| {
+            watched.iter().map(|source| &source.owner_kind).find(|known| known.kind == kind)
+        });
         match (kind, parts.next(), parts.next()) {
             (Some(kind), Some(namespace), Some(name))
                 if self.state(&kind.group, &kind.kind) == Some(&WatchState::Synced) =>
@@ -112,9 +113,9 @@ impl Owners {
                 self.named(kind, name, Some(namespace)).next().is_some()
             }
             (Some(_), ..) => true,
-            (None, ..) => appliers
-                .iter()
-                .any(|it| it.name == label || (it.owner.is_none() && !it.name_marks.is_empty())),
+            (None, ..) => appliers.iter().any(|applier| {
+                applier.name == label || (applier.owner.is_none() && !applier.name_marks.is_empty())
+            }),
         }
     }
 

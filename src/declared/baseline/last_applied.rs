@@ -9,11 +9,10 @@ use crate::kubernetes::{FieldsEntry, ObjectRef};
 
 /// The annotation's text, if the applier is its manager. Anyone's `kubectl apply` replaces it.
 pub fn text<'a>(state: &AppliedState<'a>) -> Option<&'a str> {
-    let manages_it = |entry: &FieldsEntry<'_>| !entry.is_apply() && entry.text().contains(LAST_APPLIED);
-    let is_appliers = state.applied.applier.last_applied
-        && state.live.last_applied.is_some()
-        && state.entries().any(manages_it);
-    is_appliers.then(|| state.live.last_applied_text())?
+    let manages_it =
+        |entry: &FieldsEntry<'_>| !entry.is_apply() && entry.has(&["metadata", "annotations", LAST_APPLIED]);
+    let is_appliers = state.applied.applier.last_applied && state.entries().any(manages_it);
+    state.live.last_applied.as_deref().filter(|_| is_appliers)
 }
 
 pub fn content<'a>(text: &'a str, id: ObjectRef<'_>) -> Option<Json<'a>> {

@@ -8,13 +8,13 @@ use crate::kubernetes::{FieldsEntry, KindSchema};
 
 pub fn content<'a>(state: &AppliedState<'a>) -> Json<'a> {
     let (id, live) = (state.id, state.live);
-    let own = state.entries().map(|entry| FieldSet { fields: entry.fields(), is_apply: entry.is_apply() });
+    let own = state.entries().map(|entry| FieldSet { fields: &entry.fields, is_apply: entry.is_apply() });
     let inherited = live.fields().0.iter().filter(|entry| is_predecessor(state, entry));
     let sets =
-        own.chain(inherited.map(|entry| FieldSet { fields: entry.fields(), is_apply: false })).collect();
+        own.chain(inherited.map(|entry| FieldSet { fields: &entry.fields, is_apply: false })).collect();
     let others = || {
         let entries = live.fields().0.iter().filter(|entry| !is_appliers(state.applied.applier, entry));
-        entries.map(FieldsEntry::fields).collect()
+        entries.map(|entry| &entry.fields).collect()
     };
     let schema = KindSchema::new(id.group, id.version, id.kind, state.resource);
     let mut tree = projection::project(&live.tree, sets, &others, schema);

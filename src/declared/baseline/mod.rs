@@ -11,6 +11,7 @@
 //! saves what the object would otherwise lose, whatever the verdict was.
 
 mod applied_state;
+mod apply;
 mod hand_edits;
 mod last_applied;
 mod managed_fields;
@@ -31,7 +32,7 @@ use crate::json::{Json, Path};
 use crate::kubernetes::{KindSchema, LiveObject, ObjectRef, Resource, claims};
 use applied_state::AppliedState;
 use hand_edits::HandEdit;
-pub use remember::AdmittedWrite;
+pub use remember::{AdmittedWrite, Changes};
 pub use saved::KEY;
 use saved::SavedBaseline;
 
@@ -172,13 +173,17 @@ impl<'a> Baseline<'a> {
     pub fn unguarded(&self, now: Timestamp, grace: Duration) -> Option<Unguarded> {
         let state = self.applied_state()?;
         // What is declared decides, so that an edit cannot opt an object out. Managed fields are part of the live object.
-        let may_opt_out = self.saved.is_some()
-            || !self.is_from_managed_fields()
-            || state.applied.opts_out(&state.live.tree);
+        let may_opt_out =
+            self.is_saved() || !self.is_from_managed_fields() || state.applied.opts_out(&state.live.tree);
         if may_opt_out && state.applied.opts_out(self.desired()) {
             return Some(Unguarded::OptedOut);
         }
         state.applied.orphaned(state.id, state.applied_at(), now, grace)
+    }
+
+    /// Whether the object has a baseline annotation that counts.
+    pub fn is_saved(&self) -> bool {
+        self.saved.is_some()
     }
 
     /// Who applied the object. `None` for a listed source.

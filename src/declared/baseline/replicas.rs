@@ -68,6 +68,10 @@ pub fn baseline_of_scale<'a>(
         content.set(&path[..1], Json::Map(Vec::new()));
         restore_count(&state, &mut content);
     }
+    // Whoever took the count, git's may be saved in the annotation that we cannot read.
+    if !has_count(&state.applied.applier) {
+        content.set(&path, Json::Unknown);
+    }
     Some(Baseline::with_content(state, content, None))
 }
 

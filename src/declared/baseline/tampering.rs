@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 
 use super::{AppliedState, Baseline, KEY};
-use crate::compare::{Change, Compare, Difference, Next};
+use crate::compare::{Change, Compare, Difference};
 use crate::json::{Json, LAST_APPLIED, Path};
 use crate::kubernetes::field_set::disowns;
 use crate::kubernetes::{FieldsEntry, LiveObject};
@@ -36,18 +36,17 @@ impl<'a> Baseline<'a> {
             return Some(Tampering::ForgesLastApplied);
         }
         // kubectl and the server itself move fields to another manager, which is harmless once we have saved them.
-        let all: Vec<_> = new.fields().0.iter().map(FieldsEntry::fields).collect();
+        let all: Vec<_> = new.fields().0.iter().map(|entry| &entry.fields).collect();
         // A scale that changes nothing splits an Update entry in two, and at the next write the server drops one.
         let is_split = |entry: &FieldsEntry<'a>| {
             let mut later = before.entries().skip_while(|other| !std::ptr::eq(*other, entry)).skip(1);
             later.any(|other| other.is_same_manager(entry) && other.api_version == entry.api_version)
         };
         let drops = |entry: &FieldsEntry<'a>| {
-            !is_split(entry) && disowns(entry.fields(), &all, &before.live.tree, &new.tree)
+            !is_split(entry) && disowns(&entry.fields, &all, &before.live.tree, &new.tree)
         };
-        let is_unchanged = before.entries().map(FieldsEntry::text).eq(after.entries().map(FieldsEntry::text));
-        ((after.entries().next().is_none() && !is_saved) || (!is_unchanged && before.entries().any(drops)))
-            .then_some(Tampering::TakesFields)
+        let leaves_nothing = after.entries().next().is_none() && !is_saved;
+        (leaves_nothing || before.entries().any(drops)).then_some(Tampering::TakesFields)
     }
 
     /// What the stored object shows of tampering that was let in.
@@ -59,20 +58,18 @@ impl<'a> Baseline<'a> {
     pub(super) fn is_untouched_in(&self, new: &LiveObject<'_>) -> bool {
         let Some(state) = self.applied_state() else { return true };
         let texts = state.live.managed_fields.zip(new.managed_fields).zip(state.entries().last());
-        texts.is_some_and(|((old, new), last)| old.agrees_through(new, last.text()))
-            && (state.last_applied.is_none() || state.last_applied == new.last_applied_text())
+        texts.is_some_and(|((old, new), last)| old.agrees_through(new, last.text))
+            && (state.last_applied.is_none() || state.last_applied == new.last_applied.as_deref())
     }
 
     /// A server-side apply by kubectl replaces last-applied too. Git's own manifest lacks only the applier's marks.
     fn is_contradicted_by(&self, after: &AppliedState<'_>) -> bool {
-        let (content, mut contradicts) = (after.content(), false);
-        let schema = self.schema(after.id.version);
-        Compare::new(schema, self.desired(), &content).run(&mut |path, difference| {
-            let is_mark = path.keys().next_back().is_some_and(|key| after.applied.marks.contains(&key));
-            contradicts = difference.contradicts_git && !is_mark && !path.is(&["metadata", "namespace"]);
-            if contradicts { Next::Stop } else { Next::Continue }
-        });
-        contradicts
+        Compare::new(self.schema(after.id.version), self.desired(), &after.content()).any(
+            |path, difference| {
+                let is_mark = path.keys().next_back().is_some_and(|key| after.applied.marks.contains(&key));
+                difference.contradicts_git && !is_mark && !path.is(&["metadata", "namespace"])
+            },
+        )
     }
 }
 

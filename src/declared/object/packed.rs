@@ -113,7 +113,7 @@ impl<'n> Writer<'n> {
             Value::Scalar(Json::Text(text)) => self.text(text),
             Value::Scalar(Json::Bool(flag)) => self.tagged(NULL_OR_BOOL, 1 + u64::from(*flag)),
             Value::Scalar(Json::Number(number)) => {
-                match number.as_u64().filter(|it| *it <= u32::MAX.into()) {
+                match number.as_u64().filter(|number| *number <= u32::MAX.into()) {
                     Some(small) => self.tagged(SMALL_NUMBER, small),
                     None => self.spell(OTHER_NUMBER, &number.to_string()),
                 }

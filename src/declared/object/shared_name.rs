@@ -10,7 +10,7 @@ use std::sync::Arc;
 /// Past this many, the shared names are forgotten and gathered anew.
 const MAX_SHARED_NAMES: usize = 4096;
 
-/// It takes half the room of an `Arc<str>` in each object.
+/// It takes half the memory of an `Arc<str>` in each object.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct SharedName(Arc<String>);
 

@@ -96,9 +96,9 @@ impl Snapshot {
         let kinds = entries.into_iter().map(|((name, group), entries)| {
             let served = catalog.as_ref().and_then(|catalog| catalog.get(&group, &name));
             // Discovery alone gives no schema, which the CRD in git does.
-            let has_schema = catalog
-                .as_ref()
-                .is_some_and(|it| !it.unread_definitions.contains_key(&(group.clone(), name.clone())));
+            let has_schema = catalog.as_ref().is_some_and(|catalog| {
+                !catalog.unread_definitions.contains_key(&(group.clone(), name.clone()))
+            });
             let resource = (served.filter(|_| has_schema).cloned())
                 .or_else(|| in_git(&group, &name))
                 .or_else(|| served.cloned())
@@ -175,8 +175,11 @@ impl Snapshot {
     /// Names an object that is declared more than once, and the places.
     pub fn describe_duplicate(&self, kind: &Kind, entries: &[Entry]) -> String {
         let declarations = self.declarations(kind, entries);
-        let places: Vec<_> =
-            declarations.iter().take(10).map(|it| format!("({})", it.provenance())).collect();
+        let places: Vec<_> = declarations
+            .iter()
+            .take(10)
+            .map(|declaration| format!("({})", declaration.provenance()))
+            .collect();
         let name = declarations.first().map(Declaration::name).unwrap_or_default();
         format!("{name} is declared more than once: {}", places.join(" and "))
     }

@@ -2,7 +2,8 @@ use super::*;
 use crate::fixture::{self, config, load};
 
 fn places(snapshot: &Snapshot) -> Vec<String> {
-    let describe = |it: Declaration<'_>| format!("{} in {}", it.name(), it.provenance());
+    let describe =
+        |declaration: Declaration<'_>| format!("{} in {}", declaration.name(), declaration.provenance());
     snapshot.entries().map(|(kind, entry)| describe(snapshot.declaration(kind, entry))).collect()
 }
 

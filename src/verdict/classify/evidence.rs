@@ -65,9 +65,8 @@ impl<'s, 'a> Evidence<'s, 'a> {
     }
 
     fn seems_dropped_since(&self, earlier: &Evidence<'_, '_>, path: &Path<'_>) -> bool {
-        let is_new_apply = || {
-            self.live.last_applied_text().is_some_and(|text| Some(text) != earlier.live.last_applied_text())
-        };
+        let is_new_apply =
+            || self.live.last_applied.is_some() && self.live.last_applied != earlier.live.last_applied;
         if *self.is_new_apply.get_or_init(is_new_apply)
             && earlier.last_applied_has(path)
             && !self.last_applied_has(path)
@@ -128,8 +127,7 @@ impl<'s, 'a> Evidence<'s, 'a> {
     /// If there was a client-side apply, how it differs from git at or around `path`.
     fn last_applied_at(&self, path: &Path<'_>) -> Option<Option<Change>> {
         let changes = self.last_applied.get_or_init(|| {
-            let text = self.live.last_applied_text()?;
-            let applied = Object::parse(text).ok()?;
+            let applied = Object::parse(self.live.last_applied.as_ref()?).ok()?;
             let mut changes = HashMap::new();
             Compare::new(self.schema, self.git, &applied.tree).run(&mut |path, difference| {
                 // An entry that has only moved says nothing about what is in it.

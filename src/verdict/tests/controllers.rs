@@ -162,7 +162,7 @@ fn the_order_of_env_matters_only_between_a_variable_and_its_use() {
     let entries =
         ["{name: HOST, value: db}", "{name: URL, value: 'pg://$(HOST)'}", "{name: RAW, value: '$$(HOST)'}"];
     let pod = |order: [usize; 3]| {
-        format!("{{containers: [{{name: app, env: [{}]}}]}}", order.map(|it| entries[it]).join(", "))
+        format!("{{containers: [{{name: app, env: [{}]}}]}}", order.map(|index| entries[index]).join(", "))
     };
     let (world, broken) = (World::new("", POD, &pod([0, 1, 2])), ["spec.containers[name=app].env[name=URL]"]);
     assert_eq!(world.update(PERSON, &pod([0, 1, 2]), &pod([2, 0, 1])), NONE);

@@ -248,8 +248,8 @@ fn a_rule_can_cover_the_field_that_keys_a_list() {
 fn defaults_inside_what_a_new_commit_adds_pass_without_a_schema() {
     let world = World::new("", POOL, "{tls: {}, data: [{key: a}]}");
     let stale = json!({crate::json::LAST_APPLIED: r#"{"spec": {"data": []}}"#});
-    let [mut old, mut new] =
-        ["{data: []}", "{tls: {mode: Strict}, data: [{key: a, policy: None}]}"].map(|it| world.object(it));
+    let [mut old, mut new] = ["{data: []}", "{tls: {mode: Strict}, data: [{key: a, policy: None}]}"]
+        .map(|text| world.object(text));
     (old["metadata"]["annotations"], new["metadata"]["annotations"]) = (stale.clone(), stale);
     assert_eq!(offences(&world.1, &review(PERSON, Some(&old), Some(&new))), NONE);
 }

@@ -72,7 +72,8 @@ fn lint_finds_entries_that_can_never_decide() {
         let entries = entries.replace('{', "{mode: audit, ");
         let world = World::new(&format!("modeOverrides: [{entries}]"), POOL, "{}");
         let advice = lint(&world.1, &Owners::default(), &[]);
-        let found: Vec<_> = advice.iter().map(|it| format!("{}; {}", it.message, it.mend)).collect();
+        let found: Vec<_> =
+            advice.iter().map(|advice| format!("{}; {}", advice.message, advice.mend)).collect();
         assert_eq!(found.len(), usize::from(!finding.is_empty()), "{entries}: {found:?}");
         assert!(found.concat().contains(finding), "{entries}: {found:?}");
     }

@@ -60,7 +60,9 @@ fn bulk_is_drift_for_a_person_and_hides_none_for_a_service_account() {
 #[test]
 fn one_change_in_a_long_list_is_found_alone() {
     let list = |changed: usize| {
-        (0..30_000).map(|it| if it == changed { "x".into() } else { format!("a{it}") }).collect::<Vec<_>>()
+        (0..30_000)
+            .map(|index| if index == changed { "x".into() } else { format!("a{index}") })
+            .collect::<Vec<_>>()
     };
     let spec = |changed| json!({"args": list(changed)}).to_string();
     let world = World::new("", POOL, &spec(usize::MAX));
