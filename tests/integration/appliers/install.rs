@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use super::support::{HOTFIX, Way, install_flux, kustomization, open_to_service_accounts};
+use super::support::{HOTFIX, KUSTOMIZE, Way, install_flux, kustomization, open_to_service_accounts};
 use crate::install::support::{ACCOUNT, Release, UNANSWERED, assert_denied, await_refusal};
 use crate::support::{APPLIER, Server, WEB, assert_has, eventually};
 
@@ -85,4 +85,24 @@ fn owners_that_may_not_be_read_are_reported_and_the_record_still_guards() {
     eventually("the metric tells", || server.metric("owners_up", &[("kind", "Kustomization")]) == Some(0.0));
     assert_has(&server.log(), &["Kustomization", "forbidden"]);
     assert_denied(cluster.kubectl("dev", HOTFIX), "Kustomization shop/store");
+}
+
+#[test]
+fn a_scale_of_an_object_that_may_not_be_read_is_refused_only_where_the_scale_shows_gits_count() {
+    let (release, _server) = install();
+    let cluster = &release.cluster;
+    install_flux(cluster);
+    cluster.apply(APPLIER, &kustomization(json!({}), &["shop_web_apps_Deployment"])).ok();
+    await_refusal(cluster, HOTFIX, "example.com/platform.git");
+    let mut role = cluster.get("clusterrole/driftgate");
+    role["rules"].as_array_mut().unwrap().retain(|rule| !rule.to_string().contains("\"apps\""));
+    cluster.admin(&["replace", "-f-"], &role.to_string()).ok();
+    eventually("it may not be read", || cluster.kubectl(ACCOUNT, "get deploy/web").code != 0);
+    assert_denied(cluster.kubectl("dev", "scale deploy/web --replicas=7"), "git has 3");
+
+    // Git's count is now in the annotation, which a Scale does not show.
+    let takes_count = r#"patch deploy/web --field-manager=operator -p {"spec":{"replicas":5}}"#;
+    cluster.kubectl(KUSTOMIZE, takes_count).ok();
+    let ran = cluster.kubectl("dev", "scale deploy/web --replicas=3");
+    assert_has(&ran.exits(0).stderr, &["the declared value is unknown"]);
 }

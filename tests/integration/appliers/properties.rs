@@ -8,6 +8,7 @@ use serde_json::{Value, json};
 use super::support::{Followed, OPERATOR, Way};
 use crate::support::{Project, WEB, agent};
 
+const SEQUENCES: u64 = 10;
 const STEPS: usize = 5;
 const SETTINGS: &str =
     "appliers: [argocd, flux]\nmode: annotate\nmodeOverrides: [{users: [prober], mode: reject}]";
@@ -97,7 +98,7 @@ fn after_each_write(check: impl Fn(&Client, &str)) {
         agent: agent(Some(&std::fs::read(site.cluster.path("pki/apiserver.crt")).unwrap())),
         url: format!("{}/apis/apps/v1/namespaces/shop/deployments", site.cluster.url()),
     };
-    for (seed, way) in (0..).zip(Way::ALL) {
+    for (seed, way) in (0..SEQUENCES).zip(Way::ALL.into_iter().cycle()) {
         let (mut rng, mut story) = (Rng::with_seed(seed), format!("seed {seed}, {way:?}"));
         for name in ["web", "twin"] {
             way.apply(&site.cluster, &manifest(name));
