@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 
 use crate::WEB;
 use crate::cluster::Client;
-use crate::load::{Work, compare, cpu_seconds, memory, serve};
+use crate::load::{Work, baseline, compare, cpu_seconds, memory, serve, serve_with};
 use crate::played::{Way, install_flux, kustomization, open_to_service_accounts};
 use crate::reviews::{record, work};
 use crate::support::{Cluster, MockWebhook, Project, Server, eventually};
@@ -15,26 +15,30 @@ const UPDATES: usize = 2_000;
 
 /// The same reviews, judged by a listed source and by the record.
 pub fn from_the_record() {
-    let (cluster, listed, followed) =
-        (Cluster::start(), Project::new("mode: reject", &[("web.yaml", WEB)]), Project::new("", &[]));
-    followed.write("config.yaml", "{mode: reject, appliers: [argocd, flux]}");
-    let recorder = MockWebhook::start(&listed, |_| json!([]));
+    let (cluster, project) = (Cluster::start(), Project::new("", &[]));
+    let recorder = MockWebhook::start(&project, |_| json!([]));
     open_to_service_accounts(&cluster);
-    cluster.register("record", &recorder.url, &listed, &["deployments"]);
-    let servers = [&listed, &followed].map(serve);
+    cluster.register("record", &recorder.url, &project, &["deployments"]);
     for way in [Way::ArgoClientSide, Way::Kustomize, Way::HelmUpdate] {
         way.apply(&cluster, WEB);
-        let commands = [
-            ("rollout restart deploy/web", "allowed"),
-            ("set image deploy/web app=shop/web:hotfix", "rejected"),
-        ];
-        for (command, verdict) in commands {
-            let review = record(&cluster, &recorder, command);
-            let names =
-                ["a listed source", "the record"].map(|basis| format!("{way:?}, {verdict}, by {basis}"));
+        let [restart, edit] = ["rollout restart deploy/web", "set image deploy/web app=shop/web:hotfix"]
+            .map(|command| record(&cluster, &recorder, command));
+        for (review, mode, verdict) in
+            [(&restart, "reject", "allowed"), (&edit, "reject", "rejected"), (&edit, "annotate", "annotated")]
+        {
+            let listed = Project::new(&format!("mode: {mode}"), &[("web.yaml", WEB)]);
+            project.write("config.yaml", &format!("{{mode: {mode}, appliers: [argocd, flux]}}"));
+            let earlier = baseline(&project.command("serve")).map(|command| serve_with(command, &project));
+            let first = match earlier {
+                Some(server) => ("DRIFTGATE_BASELINE", server),
+                None => ("a listed source", serve(&listed)),
+            };
+            let servers = [first, ("the record", serve(&project))]
+                .map(|(basis, server)| (format!("{way:?}, {verdict}, by {basis}"), server));
             compare(
-                &[0, 1]
-                    .map(|it| Work { requests: 10_000, ..work(&names[it], &servers[it], &review, verdict) }),
+                &servers
+                    .each_ref()
+                    .map(|(name, server)| Work { requests: 10_000, ..work(name, server, review, verdict) }),
             );
         }
         cluster.kubectl("dev", "delete deploy/web").ok();

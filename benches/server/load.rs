@@ -119,8 +119,18 @@ pub fn memory(server: &Server, field: &str) -> f64 {
 
 /// A ready server with default logging, which goes to a file.
 pub fn serve(project: &Project) -> Server {
+    serve_with(project.command("serve"), project)
+}
+
+/// Runs the program that `DRIFTGATE_BASELINE` names, such as an earlier release, in place of ours.
+pub fn baseline(ours: &Command) -> Option<Command> {
+    let mut command = Command::new(std::env::var_os("DRIFTGATE_BASELINE")?);
+    command.args(ours.get_args()).current_dir(ours.get_current_dir()?);
+    Some(command)
+}
+
+pub fn serve_with(mut command: Command, project: &Project) -> Server {
     let addresses = free_addresses();
-    let mut command = project.command("serve");
     command.args(["--no-cluster", "--tls-cert=tls/tls.crt", "--tls-key=tls/tls.key", "--cache-dir=cache"]);
     command.arg(format!("--listen={}", addresses[0])).arg(format!("--metrics-listen={}", addresses[1]));
     let server = Server::start_at(&mut command, addresses).trusting(&project.path("tls/ca.crt"));

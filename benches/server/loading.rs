@@ -3,7 +3,7 @@
 use std::ops::Range;
 use std::process::Command;
 
-use crate::load::{cpu_seconds, memory as mebibytes};
+use crate::load::{baseline, cpu_seconds, memory as mebibytes};
 use crate::median;
 use crate::reviews::{self, Recorded};
 use crate::support::{Project, Server, eventually};
@@ -61,13 +61,6 @@ fn synced(server: &Server, commit: &str) -> f64 {
     let line = || server.logged("synced").into_iter().find(|line| line["revision"] == commit);
     eventually("the commit is loaded", || line().is_some());
     line().unwrap()["seconds"].as_f64().unwrap()
-}
-
-/// Runs the program that `DRIFTGATE_BASELINE` names, such as an earlier release, in place of ours.
-fn baseline(ours: &Command) -> Option<Command> {
-    let mut command = Command::new(std::env::var_os("DRIFTGATE_BASELINE")?);
-    command.args(ours.get_args()).current_dir(ours.get_current_dir()?);
-    Some(command)
 }
 
 pub fn first_load() {

@@ -33,17 +33,24 @@ impl<'a> Skimmed<'a> {
         ObjectReader(self.0).first().map(|(object, _)| object)
     }
 
-    /// The entries of a list, each with its text. `None` if it is no list of such entries.
-    pub fn entries<T: Deserialize<'a>>(self) -> Option<Vec<(T, &'a str)>> {
-        let (mut entries, mut rest) = (Vec::new(), self.0.trim_start().strip_prefix('[')?);
-        while !rest.trim_start().starts_with(']') {
-            let mut stream = Deserializer::from_str(rest).into_iter();
-            let entry = stream.next()?.ok()?;
-            let (text, after) = rest.split_at_checked(stream.byte_offset())?;
-            entries.push((entry, text));
-            rest = after.trim_start().trim_start_matches(',');
+    /// The entries of a list, each with its text. One that cannot be read as a `T` is passed over, so that
+    /// nobody can hide the others by adding it.
+    pub fn entries<T: Deserialize<'a>>(self) -> Vec<(T, &'a str)> {
+        let (mut entries, mut rest) = (Vec::new(), self.0.trim_start().strip_prefix('[').unwrap_or_default());
+        loop {
+            let after = match split_first(rest) {
+                Some((entry, text, after)) => {
+                    entries.push((entry, text));
+                    after
+                }
+                None => match split_first::<IgnoredAny>(rest) {
+                    Some((.., after)) => after,
+                    None => return entries,
+                },
+            };
+            let Some(next) = after.trim_start().strip_prefix(',') else { return entries };
+            rest = next;
         }
-        Some(entries)
     }
 
     /// Whether `other` begins with the same bytes, to the end of `entry`, which is one of [`Self::entries`].
@@ -56,6 +63,14 @@ impl<'a> Skimmed<'a> {
     pub fn may_contain(self, word: &str) -> bool {
         self.0.contains(word)
     }
+}
+
+/// The value that `text` begins with, its text, and what follows.
+fn split_first<'a, T: Deserialize<'a>>(text: &'a str) -> Option<(T, &'a str, &'a str)> {
+    let mut stream = Deserializer::from_str(text).into_iter();
+    let value = stream.next()?.ok()?;
+    let (own, after) = text.split_at_checked(stream.byte_offset())?;
+    Some((value, own, after))
 }
 
 #[cfg(test)]
@@ -81,18 +96,17 @@ mod tests {
     }
 
     #[test]
-    fn a_list_gives_its_entries_with_their_text_however_it_is_spaced() {
-        let entries = |text| {
-            let entries = Skimmed(text).entries::<Json<'_>>()?;
-            Some(
-                entries.iter().map(|(tree, text)| format!("{tree} from {}", text.trim())).collect::<Vec<_>>(),
-            )
+    fn a_list_gives_each_entry_that_can_be_read_with_its_text() {
+        let entries = |text: &str| -> Vec<String> {
+            let entries = Skimmed(text).entries::<Json<'_>>();
+            entries.iter().map(|(tree, text)| format!("{tree} from {}", text.trim())).collect()
         };
+        let too_deep = "[".repeat(200) + &"]".repeat(200);
         assert_eq!(
-            entries(" [ {\"a\": \"]\"} ,\n{} ], \"next\": [1]").unwrap(),
+            entries(&format!(" [ {{\"a\": \"]\"}} , {too_deep},\n{{}} ], \"next\": [1]")),
             [r#"{"a":"]"} from {"a": "]"}"#, "{} from {}"]
         );
-        assert_eq!([entries("[ ]"), entries("{}"), entries("[{}")], [Some(Vec::new()), None, None]);
+        assert!(entries("[ ]").is_empty() && entries("{}").is_empty());
     }
 
     #[test]
@@ -103,7 +117,7 @@ mod tests {
             (r#"[{"set":{"a":{}},"by":"z"},{"by":"y"}]"#, false),
             (r#"[{"set":{"a":{}},"by":"x","via":"status"}]"#, false),
         ] {
-            let (_, first) = Skimmed(ours).entries::<Json<'_>>().unwrap()[0];
+            let (_, first) = Skimmed(ours).entries::<Json<'_>>()[0];
             assert_eq!(Skimmed(ours).agrees_through(Skimmed(theirs), first), agrees, "{theirs}");
         }
     }

@@ -77,7 +77,7 @@ impl FieldsEntry<'_> {
 impl<'a> ManagedFields<'a> {
     /// Anything unreadable is no evidence.
     pub fn of(object: &Object<'a>) -> Self {
-        let entries = object.managed_fields.and_then(Skimmed::entries).unwrap_or_default();
+        let entries = object.managed_fields.map(Skimmed::entries).unwrap_or_default();
         Self(entries.into_iter().map(|(entry, text)| FieldsEntry { text, ..entry }).collect())
     }
 

@@ -98,6 +98,12 @@ pub fn may_open(request: &Request<'_>, config: &Config) -> bool {
     is_member(&request.user_info, &config.break_glass.groups)
 }
 
+/// `false` only if nothing can let this request's drift in.
+pub fn may_apply(judge: &Judge<'_, '_>) -> bool {
+    may_open(judge.request, &judge.context.world.snapshot.config)
+        || judge.subject.old.as_ref().is_some_and(|old| old.annotation(UNTIL).is_some())
+}
+
 pub fn of_request(judge: &Judge<'_, '_>) -> BreakGlass {
     let (config, now) = (&judge.context.world.snapshot.config, judge.context.world.now);
     let (request, old, new) = (judge.request, judge.subject.old.as_ref(), judge.subject.new.as_ref());

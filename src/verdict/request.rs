@@ -6,7 +6,8 @@ use serde_json::Value;
 use super::mode::{self, ModeChoice, Softened};
 use super::subject::id_of;
 use super::write::Write;
-use super::{Context, Drift, NoVerdict, Offence, Requester, Subject, Verdict, deletion};
+use super::{Context, Drift, NoVerdict, Offence, Requester, Subject, Verdict, break_glass, deletion};
+use crate::config::Mode;
 use crate::declared::Snapshot;
 use crate::declared::annotation::Annotation;
 use crate::declared::baseline::{self, AdmittedWrite, Baseline, Changes, Resolution, resolve};
@@ -132,7 +133,8 @@ impl<'a, 'r> Judge<'a, 'r> {
         let old_annotation = self.subject.old.as_ref().map(|old| Annotation::of(old)).unwrap_or_default();
         let declarations: Vec<_> = self.baselines.iter().map(Baseline::declaration).collect();
         let (decisive, mut choice) = ModeChoice::softest(self.context, self.request, &declarations)?;
-        let write = Write { judge: self, new, old_annotation: &old_annotation };
+        let refuses_drift = choice.mode == Mode::Reject && !break_glass::may_apply(self);
+        let write = Write { judge: self, new, old_annotation: &old_annotation, refuses_drift };
         let mut judged = write.against(&self.baselines[decisive]);
         // A write that suits any one declaration is not drift.
         for (_, other) in self.baselines.iter().enumerate().filter(|(position, _)| *position != decisive) {
@@ -161,8 +163,10 @@ impl<'a, 'r> Judge<'a, 'r> {
             let saved = self.subject.old.as_ref()?.annotation(baseline::KEY);
             return saved.filter(|saved| saved.len() <= byte_budget).map(Into::into);
         }
+        let field_manager = self.subject.field_manager.as_deref();
         let write = AdmittedWrite {
-            new: self.subject.new.as_ref()?,
+            new: self.subject.new.as_ref().filter(|_| verdict.changes != Changes::Nothing)?,
+            may_be_by_hand: field_manager.map_or(self.requester != Requester::ServiceAccount, is_by_hand),
             changes: verdict.changes,
             is_annotated: !is_audited && self.requester != Requester::Trusted,
         };

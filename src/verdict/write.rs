@@ -21,6 +21,8 @@ pub struct Write<'w, 'a, 'r> {
     pub judge: &'w Judge<'a, 'r>,
     pub new: &'a LiveObject<'a>,
     pub old_annotation: &'w Annotation,
+    /// Any certain drift gets the write refused, so the new object's managedFields need not be read.
+    pub refuses_drift: bool,
 }
 
 #[derive(Default)]
@@ -58,16 +60,17 @@ impl<'w, 'a> Write<'w, 'a, '_> {
         };
         // Most writes have no difference at all.
         let mut tally: Option<Tally<'_, '_>> = None;
-        let mut add = |path: &Path<'_>, difference: &Difference<'_>| {
+        compare.run(&mut |path, difference| {
             tally.get_or_insert_with(|| self.tally(baseline)).add(path, difference)
-        };
-        compare.run(&mut |path, difference| add(path, difference));
+        });
+        let is_certain = |tally: &Tally<'_, '_>| tally.fields.total > tally.fields.unknown;
         let tampering = match requester {
+            _ if self.refuses_drift && tally.as_ref().is_some_and(is_certain) => None,
             Requester::Trusted => baseline.earlier_tampering(),
             _ => baseline.tampering(self.new, context.can_patch),
         };
         if let Some(tampering) = tampering {
-            add(&tampering.path(), &tampering.difference());
+            tally.get_or_insert_with(|| self.tally(baseline)).add(&tampering.path(), &tampering.difference());
         }
         tally.map(Tally::finish).unwrap_or_default()
     }

@@ -75,7 +75,7 @@ impl<'a> Baseline<'a> {
     pub(super) fn depends_on_hand_edits(&self, write: &AdmittedWrite<'a>) -> bool {
         self.is_from_managed_fields()
             || self.is_saved()
-            || (write.is_annotated && self.takes_over_addition(write.new))
+            || (write.is_annotated && write.may_be_by_hand && self.takes_over_addition(write.new))
     }
 
     fn takes_over_addition(&self, new: &'a LiveObject<'a>) -> bool {

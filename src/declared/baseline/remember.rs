@@ -24,13 +24,15 @@ pub struct AdmittedWrite<'a> {
     pub changes: Changes,
     /// Whether the drift annotation gets the drift that it makes.
     pub is_annotated: bool,
+    /// `false` only for a controller's write.
+    pub may_be_by_hand: bool,
 }
 
 impl<'a> Baseline<'a> {
     /// The baseline annotation with which the written object resolves to this same baseline, in at most
     /// `byte_budget` bytes. `None` if it does so without one.
     pub fn remember(&self, write: &AdmittedWrite<'a>, byte_budget: usize) -> Option<String> {
-        let new = (write.changes != Changes::Nothing).then_some(write.new)?;
+        let new = write.new;
         let content = self.changed_content(write);
         let losses =
             content.as_ref().map(|content| exact::losses(self.desired(), content)).unwrap_or_default();

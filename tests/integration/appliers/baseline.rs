@@ -172,3 +172,15 @@ fn a_namespace_may_go_if_each_object_in_it_may() {
     site.cluster.kubectl(KUSTOMIZE, "delete deploy/web").ok();
     assert_eq!(delete().exits(0).stderr, "");
 }
+
+#[test]
+fn an_entry_too_deep_to_read_does_not_hide_the_appliers() {
+    let site = Followed::start("mode: reject");
+    Way::Kustomize.apply(&site.cluster, WEB);
+    let fields = (0..200).fold(json!({}), |inner, _| json!({"f:deep": inner}));
+    let entry = json!({"manager": "deep", "operation": "Apply", "apiVersion": "apps/v1", "fieldsType": "FieldsV1", "fieldsV1": fields});
+    let patch = json!([{"op": "add", "path": "/metadata/managedFields/-", "value": entry}]);
+    site.dev(&format!("patch deploy/web --type=json -p {patch}")).ok();
+    assert_has(&site.dev("get deploy/web -ojson --show-managed-fields").ok(), &["f:deep"]);
+    site.assert_refuses(HOTFIX, &[r#"git has "shop/web:1.4.0""#]);
+}
