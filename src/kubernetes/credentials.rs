@@ -190,33 +190,27 @@ fn names_credential(name: &str) -> bool {
     if name.len() > MAX_NAME {
         return false;
     }
-    let words = words(name);
-    let is_in =
-        |table: &[&str], word: Option<&String>| word.is_some_and(|word| table.contains(&word.as_str()));
-    let says_so =
-        |word: &String| is_in(WORDS, Some(word)) || ENDINGS.iter().any(|ending| word.ends_with(ending));
-    let is_key = |pair: &[String]| match pair[1].as_str() {
-        "key" => is_in(KINDS_OF_KEY, pair.first()),
-        "string" => pair[0] == "connection",
-        _ => false,
+    let spaced = spaced_words(name);
+    let words: Vec<_> = spaced.split_ascii_whitespace().collect();
+    let is_in = |table: &[&str], word: Option<&&str>| word.is_some_and(|word| table.contains(word));
+    let says_so = |word: &&str| WORDS.contains(word) || ENDINGS.iter().any(|ending| word.ends_with(ending));
+    let is_key = |pair: &[&str]| match pair {
+        [kind, "key"] => KINDS_OF_KEY.contains(kind),
+        _ => pair == ["connection", "string"],
     };
     (words.iter().any(says_so) || words.windows(2).any(is_key))
         && !is_in(REFERENCES, words.last())
         && !is_in(REFERENCE_PREFIXES, words.first())
 }
 
-/// `DB_PASSWORD`, `db.password` and `dbPassword2` all have the words `db` and `password`.
-fn words(name: &str) -> Vec<String> {
-    let (mut words, mut previous) = (Vec::<String>::new(), ' ');
+/// `DB_PASSWORD`, `db.password` and `dbPassword2` all have the words `db password`.
+fn spaced_words(name: &str) -> String {
+    let (mut words, mut previous) = (String::with_capacity(2 * name.len()), ' ');
     for letter in name.chars() {
-        if letter.is_ascii_alphabetic() {
-            if !previous.is_ascii_alphabetic()
-                || (previous.is_ascii_lowercase() && letter.is_ascii_uppercase())
-            {
-                words.push(String::new());
-            }
-            words.last_mut().into_iter().for_each(|word| word.push(letter.to_ascii_lowercase()));
+        if previous.is_ascii_lowercase() && letter.is_ascii_uppercase() {
+            words.push(' ');
         }
+        words.push(if letter.is_ascii_alphabetic() { letter.to_ascii_lowercase() } else { ' ' });
         previous = letter;
     }
     words

@@ -37,14 +37,13 @@ fn subtract_at<'s>(
 pub fn disowns(owned: &Json<'_>, now: &[&Json<'_>], old: &Json<'_>, new: &Json<'_>) -> bool {
     match (old, new) {
         _ if owned.members().is_empty() => now.is_empty() && old == new && !old.is_zero(),
-        _ if now.contains(&owned) => false,
         // A schema may have come to call it atomic.
         _ if now.iter().any(|set| set.members().is_empty()) => false,
-        (Json::Map(members), _) => members.iter().any(|(key, old)| {
-            let now: Vec<_> = now.iter().filter_map(|set| member_set(set, key)).collect();
-            member_set(owned, key)
-                .zip(new.get(key))
-                .is_some_and(|(owned, new)| disowns(owned, &now, old, new))
+        (Json::Map(_), _) => owned.members().iter().any(|(name, owned)| {
+            let now = || now.iter().filter_map(|set| set.get(name));
+            let values = || name.strip_prefix("f:").and_then(|key| old.get(key).zip(new.get(key)));
+            now().all(|set| set != owned)
+                && values().is_some_and(|(old, new)| disowns(owned, &now().collect::<Vec<_>>(), old, new))
         }),
         (Json::List(old), Json::List(new)) => {
             let (owned, now) =
@@ -54,9 +53,8 @@ pub fn disowns(owned: &Json<'_>, now: &[&Json<'_>], old: &Json<'_>, new: &Json<'
                 let same_entry = owned
                     .get(old)
                     .filter(|set| owned.get(new).is_some_and(|other| std::ptr::eq(*set, other)));
-                same_entry.is_some_and(|owned| {
-                    disowns(owned, &now.iter().filter_map(|sets| sets.get(new)).collect::<Vec<_>>(), old, new)
-                })
+                let now: Vec<_> = now.iter().filter_map(|sets| sets.get(new)).collect();
+                same_entry.is_some_and(|owned| !now.contains(&owned) && disowns(owned, &now, old, new))
             })
         }
         _ => false,

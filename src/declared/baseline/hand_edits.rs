@@ -83,10 +83,12 @@ impl<'a> Baseline<'a> {
             is_by_hand(&entry.manager)
                 && (entry.is_apply() || field_set::has_atomic(&entry.fields, &new.tree))
         };
-        let Some(old) = self.live.filter(|_| new.fields().0.iter().any(may_share) && self.is_hand_edit(new))
-        else {
-            return false;
+        let is_shared = |old: &&LiveObject<'_>| {
+            // The first look spares reading the old object's entries.
+            new.fields().0.iter().any(may_share)
+                && new.fields().written_since(old.fields()).into_iter().any(may_share)
         };
+        let Some(old) = self.live.filter(is_shared) else { return false };
         let compare = Compare::new(self.schema(new.api().1), self.desired(), &new.tree);
         Compare { old: Some(&old.tree), ..compare }.any(|path, difference| {
             let is_hands = |live: &LiveObject<'_>| {
