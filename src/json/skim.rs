@@ -33,11 +33,11 @@ impl<'a> Skimmed<'a> {
         ObjectReader(self.0).first().map(|(object, _)| object)
     }
 
-    /// The entries of a list, each with its text. One that cannot be read as a `T` is passed over, so that
+    /// The first `limit` entries of a list, each with its text. One that cannot be read as a `T` is passed over, so that
     /// nobody can hide the others by adding it.
-    pub fn entries<T: Deserialize<'a>>(self) -> Vec<(T, &'a str)> {
+    pub fn entries<T: Deserialize<'a>>(self, limit: usize) -> Vec<(T, &'a str)> {
         let (mut entries, mut rest) = (Vec::new(), self.0.trim_start().strip_prefix('[').unwrap_or_default());
-        loop {
+        for _ in 0..limit {
             let after = match split_first(rest) {
                 Some((entry, text, after)) => {
                     entries.push((entry, text));
@@ -45,12 +45,13 @@ impl<'a> Skimmed<'a> {
                 }
                 None => match split_first::<IgnoredAny>(rest) {
                     Some((.., after)) => after,
-                    None => return entries,
+                    None => break,
                 },
             };
-            let Some(next) = after.trim_start().strip_prefix(',') else { return entries };
+            let Some(next) = after.trim_start().strip_prefix(',') else { break };
             rest = next;
         }
+        entries
     }
 
     /// Whether `other` begins with the same bytes, to the end of `entry`, which is one of [`Self::entries`].
@@ -98,7 +99,7 @@ mod tests {
     #[test]
     fn a_list_gives_each_entry_that_can_be_read_with_its_text() {
         let entries = |text: &str| -> Vec<String> {
-            let entries = Skimmed(text).entries::<Json<'_>>();
+            let entries = Skimmed(text).entries::<Json<'_>>(3);
             entries.iter().map(|(tree, text)| format!("{tree} from {}", text.trim())).collect()
         };
         let too_deep = "[".repeat(200) + &"]".repeat(200);
@@ -106,6 +107,7 @@ mod tests {
             entries(&format!(" [ {{\"a\": \"]\"}} , {too_deep},\n{{}} ], \"next\": [1]")),
             [r#"{"a":"]"} from {"a": "]"}"#, "{} from {}"]
         );
+        assert_eq!(entries("[{}, {}, {}, {}]").len(), 3);
         assert!(entries("[ ]").is_empty() && entries("{}").is_empty());
     }
 
@@ -117,7 +119,7 @@ mod tests {
             (r#"[{"set":{"a":{}},"by":"z"},{"by":"y"}]"#, false),
             (r#"[{"set":{"a":{}},"by":"x","via":"status"}]"#, false),
         ] {
-            let (_, first) = Skimmed(ours).entries::<Json<'_>>()[0];
+            let (_, first) = Skimmed(ours).entries::<Json<'_>>(1)[0];
             assert_eq!(Skimmed(ours).agrees_through(Skimmed(theirs), first), agrees, "{theirs}");
         }
     }

@@ -7,7 +7,7 @@ use std::fmt::Write;
 use jiff::Timestamp;
 use serde::Deserialize;
 
-use crate::json::{Item, Json, Object, Path, Skimmed, Step, key_order, quoted};
+use crate::json::{Item, Json, Object, Path, Step, key_order, quoted};
 
 #[derive(Default)]
 pub struct ManagedFields<'a>(pub Vec<FieldsEntry<'a>>);
@@ -44,6 +44,8 @@ pub struct Manager<'a> {
     pub exactly: bool,
 }
 
+/// Several times what fits in etcd. A made-up review of empty entries would otherwise take a gigabyte.
+const MAX_ENTRIES: usize = 100_000;
 /// Past ten Update entries, the API server folds the oldest into an entry of this name.
 pub const FOLDED_ENTRIES: &str = "ancient-changes";
 /// Our annotations begin with this, and so do the managers of the entries that we add.
@@ -77,7 +79,7 @@ impl FieldsEntry<'_> {
 impl<'a> ManagedFields<'a> {
     /// Anything unreadable is no evidence.
     pub fn of(object: &Object<'a>) -> Self {
-        let entries = object.managed_fields.map(Skimmed::entries).unwrap_or_default();
+        let entries = object.managed_fields.map(|list| list.entries(MAX_ENTRIES)).unwrap_or_default();
         Self(entries.into_iter().map(|(entry, text)| FieldsEntry { text, ..entry }).collect())
     }
 

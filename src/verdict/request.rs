@@ -181,9 +181,9 @@ impl<'a, 'r> Judge<'a, 'r> {
 
     fn baseline_to_save(&self) -> Option<&Baseline<'a>> {
         let config = &self.context.world.snapshot.config;
-        self.baselines
-            .iter()
-            .find(|baseline| !mode::is_always_audit(config, &baseline.declaration()) || baseline.is_saved())
+        self.baselines.iter().find(|baseline| {
+            !mode::is_always_audit(config, &baseline.declaration()) || baseline.is_annotated()
+        })
     }
 
     /// The applier that an untrusted requester seems to be. A delete names no field manager, but an applier's

@@ -181,8 +181,13 @@ impl<'a> Baseline<'a> {
         state.applied.orphaned(state.id, state.applied_at(), now, grace)
     }
 
-    /// Whether the object has a baseline annotation that counts.
-    pub fn is_saved(&self) -> bool {
+    /// Whether the object has an annotation with saved values, in any format.
+    pub fn is_annotated(&self) -> bool {
+        self.live.and_then(SavedBaseline::on).is_some()
+    }
+
+    /// Whether the baseline has a part that the object's own records do not show.
+    fn is_saved(&self) -> bool {
         self.saved.is_some()
     }
 

@@ -150,3 +150,14 @@ fn near_etcds_limit_we_save_less_and_the_write_goes_through() {
         site.dev("delete pool/big").ok();
     }
 }
+
+#[test]
+fn audit_mode_does_not_begin_to_annotate_at_the_appliers_write() {
+    let site = Followed::start("mode: audit");
+    Way::Kustomize.apply(&site.cluster, WEB);
+    site.dev("set env deploy/web DEBUG=1").ok();
+    // With a key of ours on the object, the applier's write is judged too.
+    site.dev("label deploy/web driftgate.dev/note=x").ok();
+    Way::Kustomize.apply(&site.cluster, WEB);
+    assert_eq!(site.annotations("deploy/web"), "");
+}
