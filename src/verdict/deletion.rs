@@ -132,10 +132,8 @@ impl<'d> Loss<'d> {
         let Resolution::Guarded(baselines) = resolve(context.world, id, Observed::Object(&live)) else {
             return Ok(false);
         };
-        Ok(!is_wholly_ignored(
-            &snapshot.config,
-            &baselines.iter().map(Baseline::declaration).collect::<Vec<_>>(),
-        ))
+        let declarations: Vec<_> = baselines.iter().map(Baseline::declaration).collect();
+        Ok(!is_wholly_ignored(&snapshot.config, &declarations))
     }
 
     fn into_drift(self, offence: Offence) -> Drift {

@@ -64,7 +64,8 @@ impl Drift {
         mode: ModeChoice,
         offence: Offence,
     ) -> Self {
-        let mut provenance = declarations[decisive].provenance();
+        let declaration = &declarations[decisive];
+        let mut provenance = declaration.provenance();
         if let Offence::Fields(Fields { findings, .. }) = &offence
             && let Some(place) = findings.first().and_then(|finding| finding.place.clone())
         {
@@ -72,14 +73,7 @@ impl Drift {
         }
         let others = declarations.iter().enumerate().filter(|(position, _)| *position != decisive);
         let also_in = others.map(|(_, other)| other.provenance()).collect();
-        let is_from_managed_fields = declarations[decisive].is_from_managed_fields();
-        Self {
-            object: declarations[decisive].name(),
-            provenance,
-            also_in,
-            is_from_managed_fields,
-            mode,
-            offence,
-        }
+        let is_from_managed_fields = declaration.is_from_managed_fields();
+        Self { object: declaration.name(), provenance, also_in, is_from_managed_fields, mode, offence }
     }
 }

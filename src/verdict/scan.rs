@@ -137,20 +137,13 @@ impl Tally<'_, '_> {
             self.rule.add(path);
         }
         if list.len() < MAX_FIELDS {
-            let managers: Vec<String> = classifier
-                .evidence
-                .manager_names(path)
-                .into_iter()
-                .map(|name| one_line(name).into())
-                .collect();
+            let managers = classifier.evidence.manager_names(path);
+            let managers: Vec<String> = managers.into_iter().map(|name| one_line(name).into()).collect();
             let near_miss = |rule: &Arc<Rule>| {
                 Some(format!("{}: {}", rule.place, classifier.filter.near_miss(rule, path, &managers)?))
             };
-            let rules = classifier
-                .baseline
-                .declaration()
-                .rules(scanner.config)
-                .filter(|_| is_drift && scanner.explain);
+            let declaration = classifier.baseline.declaration();
+            let rules = declaration.rules(scanner.config).filter(|_| is_drift && scanner.explain);
             list.push(Field {
                 finding: Finding::new(path, difference, classifier, matches!(class, Class::Unknown)),
                 near_misses: rules.filter_map(near_miss).collect(),

@@ -38,7 +38,7 @@ pub struct Judged {
 struct Tally<'w, 'a> {
     classifier: Classifier<'w, 'a>,
     old_annotation: PathIndex<'w>,
-    fields: Fields,
+    judged: Judged,
     rule: RuleDraft,
     /// The old annotation's paths that still differ, by their position in it.
     carried: BTreeMap<usize, Blame>,
@@ -46,7 +46,6 @@ struct Tally<'w, 'a> {
     unnamed: Vec<Blame>,
     /// Defaults that follow from the drift, and will outlast it.
     consequences: Vec<Blame>,
-    changes: Changes,
 }
 
 impl<'w, 'a> Write<'w, 'a, '_> {
@@ -63,7 +62,7 @@ impl<'w, 'a> Write<'w, 'a, '_> {
         compare.run(&mut |path, difference| {
             tally.get_or_insert_with(|| self.tally(baseline)).add(path, difference)
         });
-        let is_certain = |tally: &Tally<'_, '_>| tally.fields.total > tally.fields.unknown;
+        let is_certain = |tally: &Tally<'_, '_>| tally.judged.fields.total > tally.judged.fields.unknown;
         let tampering = match requester {
             _ if self.refuses_drift && tally.as_ref().is_some_and(is_certain) => None,
             Requester::Trusted => baseline.earlier_tampering(),
@@ -82,22 +81,15 @@ impl<'w, 'a> Write<'w, 'a, '_> {
             field_manager: subject.field_manager.as_deref(),
             before: subject.old.as_ref().map(|old| Evidence::new(old, baseline)),
         };
-        let config = &context.world.snapshot.config;
+        let (config, author) = (&context.world.snapshot.config, Author::Requester(writer));
         Tally {
-            classifier: Classifier::new(
-                config,
-                baseline,
-                self.new,
-                Author::Requester(writer),
-                context.jq_steps,
-            ),
+            classifier: Classifier::new(config, baseline, self.new, author, context.jq_steps),
             old_annotation: PathIndex::new(self.old_annotation),
-            fields: Fields::default(),
+            judged: Judged::default(),
             rule: RuleDraft::default(),
             carried: BTreeMap::new(),
             unnamed: Vec::new(),
             consequences: Vec::new(),
-            changes: Changes::NoDeclaredValue,
         }
     }
 }
@@ -105,7 +97,7 @@ impl<'w, 'a> Write<'w, 'a, '_> {
 impl Tally<'_, '_> {
     fn add(&mut self, path: &Path<'_>, difference: &Difference<'_>) -> Next {
         if difference.written && difference.declared.is_some() {
-            self.changes = Changes::DeclaredValue;
+            self.judged.changes = Changes::DeclaredValue;
         }
         let class = self.classifier.classify(path, difference);
         if let Class::Ignored(_, depth) = class {
@@ -141,7 +133,7 @@ impl Tally<'_, '_> {
     }
 
     fn introduce(&mut self, path: &Path<'_>, difference: &Difference<'_>, is_unknown: bool) -> Next {
-        let fields = &mut self.fields;
+        let fields = &mut self.judged.fields;
         let certain = fields.total - fields.unknown;
         if certain == MAX_COUNTED {
             fields.has_more = true;
@@ -163,22 +155,17 @@ impl Tally<'_, '_> {
     }
 
     fn finish(mut self) -> Judged {
-        let old_annotation = self.old_annotation.annotation;
+        let (old_annotation, fields) = (self.old_annotation.annotation, &mut self.judged.fields);
         let mut carried = old_annotation.emptied();
         // What the walk did not reach may still differ.
-        carried.truncated = self.unnamed.len() == annotation::MAX_FIELDS
-            || (self.fields.has_more && !old_annotation.is_empty());
+        carried.truncated =
+            self.unnamed.len() == annotation::MAX_FIELDS || (fields.has_more && !old_annotation.is_empty());
         carried.fields = self.carried.into_values().chain(self.unnamed).collect();
-        if self.fields.total > 0 && self.fields.total == self.fields.blames.len() {
-            self.fields.blames.append(&mut self.consequences);
+        if fields.total > 0 && fields.total == fields.blames.len() {
+            fields.blames.append(&mut self.consequences);
         }
         let declaration = self.classifier.baseline.declaration();
-        self.fields.rule = self.rule.finish(declaration.object, declaration.is_namespaced);
-        Judged {
-            fields: self.fields,
-            carried,
-            rule_uses: self.classifier.filter.uses(),
-            changes: self.changes,
-        }
+        fields.rule = self.rule.finish(declaration.object, declaration.is_namespaced);
+        Judged { carried, rule_uses: self.classifier.filter.uses(), ..self.judged }
     }
 }

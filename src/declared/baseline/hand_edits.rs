@@ -39,13 +39,12 @@ impl<'a> Baseline<'a> {
             is_by_hand(&entry.manager) && entry.subresource != "scale" && is_later
         };
         let state = self.applied_state().map(|state| state.on(live));
+        let applied_at = state.as_ref().and_then(AppliedState::applied_server_side_at);
         let edits = live.fields().0.iter().filter(is_edit).filter_map(|entry| {
             (!state.as_ref().is_some_and(|state| is_predecessor(state, entry))).then_some(())?;
             Some(HandEdit {
                 fields: self.undeclared_fields(&entry.fields, state.as_ref())?,
-                applied_since: state
-                    .as_ref()
-                    .is_some_and(|state| state.applied_server_side_at() > entry.time()),
+                applied_since: applied_at > entry.time(),
                 time: entry.time(),
             })
         });
@@ -59,11 +58,8 @@ impl<'a> Baseline<'a> {
             merge(&mut unreviewed, edits.to_vec());
         }
         // Last-applied has shown the whole manifest so far, so no edit until now can have lost anything of it.
-        let has_last_applied = |state: &AppliedState<'_>| state.last_applied.is_some();
-        if self
-            .applied_state()
-            .is_some_and(|state| has_last_applied(state) && !has_last_applied(&state.on(write.new)))
-        {
+        let before = self.applied_state().filter(|before| before.last_applied.is_some());
+        if before.is_some_and(|before| before.on(write.new).last_applied.is_none()) {
             unreviewed.iter_mut().for_each(|edit| edit.applied_since = true);
         }
         unreviewed.retain(|edit| !edits.is_empty() || (self.is_from_managed_fields() && !edit.applied_since));

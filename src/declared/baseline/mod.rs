@@ -230,10 +230,8 @@ impl<'a> Baseline<'a> {
         self.unreviewed.get_or_init(|| {
             let mut edits = self.saved.as_ref().map(|saved| saved.unreviewed.clone()).unwrap_or_default();
             let reviewed_at = self.saved.as_ref().and_then(|saved| saved.reviewed_at);
-            hand_edits::merge(
-                &mut edits,
-                self.live.map(|live| self.hand_edits(live, reviewed_at)).unwrap_or_default(),
-            );
+            let later = self.live.map(|live| self.hand_edits(live, reviewed_at)).unwrap_or_default();
+            hand_edits::merge(&mut edits, later);
             edits
         })
     }

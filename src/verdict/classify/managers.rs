@@ -1,12 +1,12 @@
 //! Whether a difference that a scan finds is drift, going by the drift annotation and the field's managers.
 
 use std::mem::discriminant;
-
 use std::sync::Arc;
 
 use super::{Class, Classifier};
 use crate::compare::{Ambiguity, Change, Difference};
 use crate::config::Additions;
+use crate::declared::Applied;
 use crate::declared::annotation::PathIndex;
 use crate::ignore::Rule;
 use crate::json::{Json, Path};
@@ -132,15 +132,12 @@ impl<'s> Field<'_, 's, '_> {
 
     fn is_by_hand(&self) -> bool {
         let (baseline, difference) = (self.classifier.baseline, self.difference);
-        let applier = baseline
-            .applied_by()
-            .filter(|applied| applied.from_managed_fields)
-            .map(|applied| applied.applier);
+        let applied = baseline.applied_by().filter(|_| baseline.is_from_managed_fields());
         // A list that is applied as a whole has defaults and other webhooks' entries inside it.
         let is_surely_sent =
             difference.change == Change::Added && !difference.may_be_default && !self.path.ends_in_item();
-        let is_hand = |manager: &Manager<'_>| match applier {
-            Some(applier) => {
+        let is_hand = |manager: &Manager<'_>| match applied {
+            Some(Applied { applier, .. }) => {
                 is_by_hand(manager.name) && !self.managers.iter().any(|other| applier.writes_as(other.name))
             }
             None => is_interactive(manager.name) && (manager.exactly || !manager.applied || is_surely_sent),

@@ -51,14 +51,8 @@ impl<'s, 'a> Classifier<'s, 'a> {
         author: Author<'s, 'a>,
         jq_steps: JqSteps,
     ) -> Self {
-        let declaration = baseline.declaration();
-        let filter = Filter::new(
-            declaration.rules(config),
-            declaration.object,
-            baseline.desired(),
-            &live.tree,
-            jq_steps,
-        );
+        let (declaration, git) = (baseline.declaration(), baseline.desired());
+        let filter = Filter::new(declaration.rules(config), declaration.object, git, &live.tree, jq_steps);
         Self { baseline, evidence: Evidence::new(live, baseline), filter, config, author }
     }
 

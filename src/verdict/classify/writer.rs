@@ -30,13 +30,10 @@ impl<'s, 'a> Writer<'s, 'a> {
         let may_contradict = || {
             answers_for(&Difference { contradicts_git: true, ..*difference }) && baseline.may_have_lost(path)
         };
+        let is_being_deleted = |old: &Evidence<'_, '_>| old.live.metadata("deletionTimestamp").is_some();
         if !difference.written {
             Class::Accepted("not written by this request")
-        } else if self
-            .before
-            .as_ref()
-            .is_some_and(|before| before.live.metadata("deletionTimestamp").is_some())
-        {
+        } else if self.before.as_ref().is_some_and(is_being_deleted) {
             Class::Accepted("the object is being deleted")
         } else if !answers_for(difference) && !may_contradict() {
             Class::Accepted("allowed to this requester")
