@@ -31,6 +31,7 @@ pub struct Decision {
 #[derive(Default)]
 pub struct About {
     pub user: String,
+    pub is_person: bool,
     /// The object that the request is for; of a `Scale`, its parent.
     pub regarding: Regarding,
 }
@@ -40,6 +41,8 @@ pub enum Action {
     Audit,
     Annotate,
     Reject,
+    /// The dry run of an apply passes, with a warning of what the real one would get.
+    Preview,
     BreakGlass(Grant),
     /// The only drift is that a member of the break-glass groups pauses or resumes an applier.
     Pause,
@@ -104,6 +107,7 @@ impl Decision {
             || break_glass::may_open(request, config);
         self.action = match (grant.filter(|_| is_credible), drift.mode.mode) {
             (_, Mode::Audit) => Action::Audit,
+            (None, _) if judge.is_preview() => Action::Preview,
             (Some(grant), _) => Action::BreakGlass(grant),
             (None, _) if self.only_switches() && break_glass::may_open(request, config) => Action::Pause,
             (None, Mode::Annotate) => Action::Annotate,
@@ -135,7 +139,7 @@ impl Decision {
     pub fn outcome(&self) -> Outcome {
         match self.action {
             Action::Allow if self.verdict.is_none() => Outcome::Undeclared,
-            Action::Allow => Outcome::Allowed,
+            Action::Allow | Action::Preview => Outcome::Allowed,
             Action::Audit => Outcome::Audited,
             Action::Annotate | Action::BreakGlass(_) | Action::Pause => Outcome::Annotated,
             Action::Reject | Action::RefuseBreakGlass(_) => Outcome::Rejected,
@@ -151,6 +155,7 @@ impl About {
             request.old_object.as_ref().or(request.object.as_ref()).and_then(|object| object.get().ok());
         Self {
             user: short_line(&request.user_info.username, 256),
+            is_person: judge.requester.is_person(),
             regarding: Regarding {
                 api_version: join_api_version(id.group, id.version),
                 kind: id.kind.into(),
@@ -169,6 +174,7 @@ impl Action {
             Self::Audit => "audit",
             Self::Annotate => "annotate",
             Self::Reject | Self::RefuseBreakGlass(_) => "reject",
+            Self::Preview => "preview",
             Self::BreakGlass(_) => "break-glass",
             Self::Pause => "pause",
         }

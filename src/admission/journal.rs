@@ -19,7 +19,7 @@ pub struct Journal {
     reviews: [[[Counter; Outcome::ALL.len()]; Operation::ALL.len()]; Webhook::ALL.len()],
     durations: [Histogram; Webhook::ALL.len()],
     repeats: Repeats<Line>,
-    /// The hints that have been logged, each for one user.
+    /// The users that have been logged as untrusted appliers.
     hinted: Repeats<String>,
 }
 
@@ -76,9 +76,10 @@ impl Journal {
         for used in verdict.rule_uses.iter().filter(|_| !decision.is_dry_run) {
             self.metrics.count_rule_use(&used.rule.id, &used.rule.place, used.failure);
         }
-        if let Some((applier, hint)) = decision.untrusted_applier().zip(message::trust_hint(decision)) {
+        if let Some(applier) = decision.untrusted_applier() {
             self.metrics.appliers.untrusted_writes.with_label_values(&[applier]).inc();
-            if self.hinted.is_first(&hint) {
+            if self.hinted.is_first(&decision.about.user) {
+                let hint = message::trust_hint(decision);
                 warn!(applier, user = decision.about.user, hint, "untrusted applier");
             }
         }
@@ -104,7 +105,7 @@ impl Journal {
             warn!(user, kind, namespace, name, dry_run, "{what}");
             self.announce(decision, reason, || what.into());
         }
-        if let Some(drift) = &verdict.drift {
+        if let Some(drift) = verdict.drift.as_ref().filter(|_| !matches!(decision.action, Action::Preview)) {
             self.record_drift(decision, drift);
         }
     }

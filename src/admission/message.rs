@@ -6,7 +6,7 @@ use jiff::Timestamp;
 
 use super::decision::{Action, Decision};
 use crate::compare::Change;
-use crate::config::Config;
+use crate::config::{Config, Mode};
 use crate::json::{UNKNOWN, quoted};
 use crate::kubernetes::ObjectName;
 use crate::kubernetes::review::Operation;
@@ -98,6 +98,14 @@ pub fn warnings(decision: &Decision) -> Vec<String> {
             lines.extend(restore_hint(drift));
             lines.extend(trust_hint(decision));
         }
+        (Action::Preview, Some(drift), _) => {
+            let fate = if drift.mode.mode == Mode::Reject { "refused" } else { "recorded as drift" };
+            lines.push(format!(
+                "this is a preview; applied by hand it would be {fate}, as {}",
+                headline(drift)
+            ));
+            lines.extend(details(drift, MAX_FIELDS_IN_WARNING));
+        }
         (Action::Pause, Some(drift), _) => lines.push(format!(
             "{} now differs from git in {}; that is allowed to breakGlass.groups, and recorded",
             drift.object,
@@ -121,12 +129,12 @@ fn restore_hint(drift: &Drift) -> Option<String> {
     Some(format!("To restore the object to what git declares: {command}"))
 }
 
-/// Locking out the applier would stop all deploys, so the way out is spelled out.
+/// Locking out the applier would stop all deploys, so the way out is spelled out. Trusting a person would open everything.
 pub fn trust_hint(decision: &Decision) -> Option<String> {
-    let (applier, user) = (decision.untrusted_applier()?, &decision.about.user);
+    let applier = decision.untrusted_applier().filter(|_| !decision.about.is_person)?;
     Some(format!(
         "This request is made like {applier}'s, but by a user who is not trusted. If that is your applier, add to the config: trusted: {{users: [{}]}}",
-        quoted(user)
+        quoted(&decision.about.user)
     ))
 }
 

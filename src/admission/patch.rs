@@ -8,7 +8,7 @@ use crate::declared::annotation::{self, Annotation, Edit};
 use crate::declared::baseline;
 use crate::ignore::Pointer;
 use crate::json::{Json, LAST_APPLIED, Object};
-use crate::verdict::{Judge, Offence, Verdict};
+use crate::verdict::{Judge, Offence, Requester, Verdict};
 
 /// The API server refuses an object whose annotations are larger than this together.
 const MAX_ANNOTATIONS: usize = 256 * 1024;
@@ -24,9 +24,15 @@ pub fn patch(judge: &Judge<'_, '_>, decision: &Decision) -> serde_json::Result<O
     else {
         return Ok(None);
     };
+    let is_dry_run = judge.request.dry_run;
+    // Whatever we wrote would show in a preview as a change. The applier's own dry run is the exception:
+    // Flux applies only if that shows a change, and its apply is what clears our annotations.
+    if is_dry_run && judge.requester != Requester::Trusted {
+        return Ok(None);
+    }
     let operations = if judge.request.sub_resource == "scale" {
         let add = |entries| json!({"op": "add", "path": "/metadata/managedFields", "value": entries});
-        judge.remember_count().map(add).into_iter().collect()
+        judge.remember_count().filter(|_| !is_dry_run).map(add).into_iter().collect()
     } else {
         let sent = sent.get()?;
         let byte_budget = byte_budget(sent, judge.request.object_bytes);
@@ -35,6 +41,8 @@ pub fn patch(judge: &Judge<'_, '_>, decision: &Decision) -> serde_json::Result<O
         let saved = judge.remember(verdict, matches!(decision.action, Action::Audit), byte_budget / 3 * 2);
         let drift = drift.into_text(byte_budget - saved.as_ref().map_or(0, String::len));
         let ours = OUR_KEYS.into_iter().zip([saved.as_deref(), drift.as_deref()]);
+        let is_stored = |key| judge.subject.old.as_ref().is_some_and(|old| old.annotation(key).is_some());
+        let ours = ours.filter(|(key, _)| !is_dry_run || is_stored(key));
         let rolled_back = judge.subject.rolled_back.iter().map(|key| (key.as_str(), new.annotation(key)));
         set_annotations(sent, ours.chain(rolled_back))
     };

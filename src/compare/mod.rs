@@ -41,8 +41,8 @@ pub enum Change {
 pub enum Ambiguity {
     /// In a custom resource, a zero value is on one side and nothing on the other, as a program's types leave it.
     ZeroValue,
-    /// In a custom resource, git has `""`, which may be meant for an operator to fill.
-    EmptyString,
+    /// Git has `""` or a placeholder, which may be meant for an operator to fill.
+    Placeholder,
     /// Git is silent, and a controller may fill it in.
     ControllerFilled,
     /// Git is silent, and the server picks a value if it is sent none.

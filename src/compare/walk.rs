@@ -124,6 +124,7 @@ impl<'v, 'a> Walk<'v, 'a> {
             (None, Some(value)) if self.is_default(value, parent, &field) => {
                 self.set_aside(here, "the server's default");
             }
+            (None, Some(_)) if field.routine => self.set_aside(here, "routine work, on which git is silent"),
             _ if live.or(git).is_some_and(|value| field.is_trigger(value)) => {
                 self.set_aside(here, REQUEST_TO_ACT)
             }
@@ -240,15 +241,19 @@ impl<'v, 'a> Walk<'v, 'a> {
     fn ambiguity(&self, here: Sides<'a>, field: &FieldInfo<'a>) -> Option<Ambiguity> {
         let mut upward = self.path.keys().rev();
         let (key, parent) = (upward.next()?, upward.next().unwrap_or_default());
-        // A list's entries and a map's own keys come through any types as they are.
-        let is_field =
-            !(field.typed || self.path.ends_in_item() || (field.text && TEXT_MAPS.contains(&parent)));
+        // A map's own keys come through any types as they are.
+        let is_field = !(field.typed || (field.text && TEXT_MAPS.contains(&parent)));
         match (here.git, here.live) {
             (Some(git), Some(live)) if key == "image" && appends_digest(git, live) => {
                 Some(Ambiguity::PinnedDigest)
             }
-            _ if !is_field || field.keeps_empty => None,
-            (Some(git), Some(_)) => (git.text() == Some("")).then_some(Ambiguity::EmptyString),
+            _ if self.path.ends_in_item() || field.keeps_empty => None,
+            (Some(git), Some(_)) => {
+                let keeps_place =
+                    |text: &str| text.is_empty() || field.placeholder.is_some_and(|holds| holds(text));
+                git.text().is_some_and(keeps_place).then_some(Ambiguity::Placeholder)
+            }
+            _ if !is_field => None,
             (git, live) => git.or(live)?.is_zero().then_some(Ambiguity::ZeroValue),
         }
     }

@@ -114,7 +114,8 @@
   nameMarks: [resourceset.fluxcd.controlplane.io/name]
   namespaceMark: resourceset.fluxcd.controlplane.io/namespace
   steering: &operator [fluxcd.controlplane.io/reconcile, fluxcd.controlplane.io/prune, fluxcd.controlplane.io/force]
-  pauses: &disabled [{at: [metadata, annotations, fluxcd.controlplane.io/reconcile], value: disabled}]
+  pauses: &disabled
+    - {at: [metadata, annotations, fluxcd.controlplane.io/reconcile], value: disabled, groups: [fluxcd.controlplane.io]}
   restore: flux-operator reconcile resourceset {name} -n {namespace}
   revertsIf: []
   owner:

@@ -6,6 +6,8 @@ use jiff::Timestamp;
 use serde_json::{Value, json};
 
 use crate::cluster::Regarding;
+use crate::hash::digest;
+use crate::kubernetes::split_api_version;
 use crate::scan::ScanResult;
 use crate::text::{short_line, shorten};
 
@@ -86,7 +88,11 @@ fn describe(
     let edit = scanned.drift.iter().filter_map(|field| field.edit.as_ref()).max_by_key(|edit| edit.time);
     let location = provenance.applied.as_ref().and_then(|applied| applied.locations.first());
     let file = provenance.place.as_ref().map(|place| place.file.to_string());
+    let Regarding { api_version, kind, namespace, name, uid } = regarding;
+    let (group, _) = split_api_version(api_version);
     let properties = [
+        // Without it, Policy Reporter tells results apart by uid and name, and a missing object has no uid.
+        ("resultID", Some(digest([[state, group, kind, namespace, name].join("/")]))),
         ("declaredIn", Some(provenance.source.clone())),
         ("repository", location.and_then(|location| location.repository.clone())),
         ("path", file.or_else(|| location?.path.clone())),
@@ -94,7 +100,6 @@ fn describe(
         ("editedAt", edit.map(|edit| edit.time.to_string())),
         ("reason", edit.and_then(|edit| edit.why.clone())),
     ];
-    let Regarding { api_version, kind, namespace, name, uid } = regarding;
     let resource =
         [("apiVersion", api_version), ("kind", kind), ("namespace", namespace), ("name", name), ("uid", uid)];
     json!({

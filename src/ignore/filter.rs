@@ -1,5 +1,6 @@
 //! The rules that apply to one object, run against its differences.
 
+use std::borrow::Cow;
 use std::cell::OnceCell;
 use std::sync::Arc;
 
@@ -18,7 +19,7 @@ pub struct RuleUse {
 
 pub struct Filter<'a> {
     pub(super) object: ObjectRef<'a>,
-    pub(super) git: &'a Json<'a>,
+    pub(super) git: Cow<'a, Json<'a>>,
     pub(super) live: &'a Json<'a>,
     rules: Vec<Applied<'a>>,
     jq_steps: JqSteps,
@@ -58,9 +59,33 @@ impl<'a> Filter<'a> {
         live: &'a Json<'a>,
         jq_steps: JqSteps,
     ) -> Self {
-        let rules =
-            rules.filter(|rule| rule.selector.matches_names(object) && rule.selector.matches_labels(git));
-        Self { object, git, live, rules: rules.map(Applied::new).collect(), jq_steps }
+        let empty = Self { object, git: Cow::Borrowed(git), live, rules: Vec::new(), jq_steps };
+        empty.with_rules(rules)
+    }
+
+    fn with_rules(mut self, rules: impl Iterator<Item = &'a Arc<Rule>>) -> Self {
+        let selects = |rule: &&Arc<Rule>| {
+            rule.selector.matches_names(self.object) && rule.selector.matches_labels(&self.git)
+        };
+        self.rules = rules.filter(selects).map(Applied::new).collect();
+        self
+    }
+
+    /// The filter that we would have if git declared the labels and annotations which only the live object has.
+    /// `None` if no rule looks at them.
+    pub fn with_live_labels(&self, rules: impl Iterator<Item = &'a Arc<Rule>>) -> Option<Self> {
+        let mut rules =
+            rules.filter(|rule| rule.reads_labels() && rule.selector.matches_names(self.object)).peekable();
+        rules.peek()?;
+        let mut git = Json::clone(&self.git);
+        for keys in [["metadata", "labels"], ["metadata", "annotations"]] {
+            let Some(mut map) = self.live.at(&keys).cloned() else { continue };
+            for (key, value) in git.at(&keys).map_or(&[][..], Json::members) {
+                *map.member(key.clone()) = value.clone();
+            }
+            git.set(&keys, map);
+        }
+        Some(Self { git: Cow::Owned(git), rules: Vec::new(), ..*self }.with_rules(rules))
     }
 
     /// The first rule with a pointer or jq expression that covers `path`, and after how many steps it does.
@@ -115,7 +140,7 @@ impl<'a> Filter<'a> {
         side: Side,
     ) -> Reach {
         let (tree, selection) = match (side, &applied.selections[index]) {
-            (Side::Git, [in_git, _]) => (self.git, in_git),
+            (Side::Git, [in_git, _]) => (&*self.git, in_git),
             (Side::Live, [_, in_live]) => (self.live, in_live),
         };
         let (nodes, _) = selection.get_or_init(|| jq.nodes(tree, self.object.is_secret(), self.jq_steps));

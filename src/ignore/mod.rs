@@ -66,6 +66,19 @@ pub enum Matcher {
     Jq(Jq),
 }
 
+impl Rule {
+    /// Whether an object's labels or annotations may decide what it covers.
+    fn reads_labels(&self) -> bool {
+        let is_reader = |path: &PathRule| {
+            matches!(path.matcher, Matcher::Jq(_))
+                && ["labels", "annotations"].iter().any(|map| path.text.contains(map))
+        };
+        !self.selector.labels.is_empty()
+            || !self.selector.annotations.is_empty()
+            || self.paths.iter().any(is_reader)
+    }
+}
+
 impl Selector {
     /// Each name pattern, with what it is called and what it is held against.
     pub fn fields<'a>(&'a self, object: ObjectRef<'a>) -> [(&'static str, &'a Pattern, &'a str); 5] {

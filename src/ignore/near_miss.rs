@@ -17,7 +17,7 @@ impl Filter<'_> {
                 format!("its {field} is {}, not {}", quoted(&pattern.to_string()), quoted(value))
             })
             .collect();
-        if !rule.selector.matches_labels(self.git) {
+        if !rule.selector.matches_labels(&self.git) {
             misfits.push("its label or annotation selector does not match what git declares".into());
         }
         let names_manager = rule.managers.iter().any(|name| managers.contains(name));
@@ -49,7 +49,7 @@ impl Filter<'_> {
         if self.in_any_spelling(path, |steps| pointer.agrees_with(steps)) {
             return Some("points inside this value, but all of the value differs".into());
         }
-        let fixed = [self.git, self.live].into_iter().find_map(|tree| fix(pointer, tree))?;
+        let fixed = [&*self.git, self.live].into_iter().find_map(|tree| fix(pointer, tree))?;
         let fits = Pointer::parse(&fixed.pointer)
             .is_ok_and(|pointer| self.in_any_spelling(path, |steps| pointer.covers(steps)));
         fits.then(|| format!("{}: write `{}`", fixed.why, fixed.pointer))

@@ -144,6 +144,7 @@ impl Sensitivity {
             (Self::Plain, Json::Text(text)) => holds_credential(text),
             (Self::Credential, Json::Text(text)) => !is_placeholder(text),
             (Self::Plain | Self::Credential, _) => false,
+            (Self::SecretValue, Json::Text(text)) => !super::fields::is_blank_secret(text),
             _ => true,
         }
     }

@@ -46,12 +46,14 @@ const SERVICE_ACCOUNTS: &[(&str, &str)] = &[
          resource-claim-controller resourcequota-controller root-ca-cert-publisher route-controller \
          selinux-warning-controller service-account-controller service-cidrs-controller service-controller \
          statefulset-controller token-cleaner ttl-after-finished-controller ttl-controller \
-         validatingadmissionpolicy-status-controller volumeattributesclass-protection-controller argocd-manager",
+         validatingadmissionpolicy-status-controller volumeattributesclass-protection-controller argocd-manager \
+         keda-operator",
     ),
     ("argocd", "argocd-application-controller argocd-manager"),
     ("openshift-gitops", "openshift-gitops-argocd-application-controller"),
     ("flux-system", "kustomize-controller helm-controller"),
     ("keda", "keda-operator"),
+    ("openshift-keda", "keda-operator"),
 ];
 
 pub const SERVICE_ACCOUNT_PREFIX: &str = "system:serviceaccount:";
@@ -83,6 +85,11 @@ pub fn is_interactive(manager: &str) -> bool {
 /// An interactive tool that sends only what a person has changed, and never a whole manifest.
 pub fn edits_in_place(manager: &str) -> bool {
     is_interactive(manager) && !matches!(manager, "kubectl" | "kubectl-replace")
+}
+
+/// The field managers of `kubectl apply` and `kubectl diff`, server-side and client-side.
+pub fn is_kubectl_apply(manager: &str) -> bool {
+    matches!(manager, "kubectl" | "kubectl-client-side-apply")
 }
 
 /// On an object that an applier manages, kubectl's own applies are hand edits too.

@@ -47,12 +47,14 @@ pub struct FieldInfo<'a> {
     pub derived: Option<fn(&DefaultContext<'_>) -> bool>,
     pub appends: Option<fn(&Json<'_>) -> bool>,
     pub discarded: Option<fn(&Json<'_>) -> bool>,
+    pub placeholder: Option<fn(&str) -> bool>,
     /// What a tool writes here, whatever git says.
     pub stamped: Option<&'static str>,
     /// Makes a trusted controller depart from git, so that even adding it goes against git.
     pub steers: bool,
     pub open: bool,
     pub allocated: bool,
+    pub routine: bool,
     pub drops_zero: bool,
     pub keeps_empty: bool,
     pub follows: bool,
@@ -153,6 +155,10 @@ impl<'a> KindSchema<'a> {
             _ => {}
         }
 
+        if section == "metadata" && fields::ENABLED_BY_DEFAULT.contains(&key) {
+            field.derived = Some(|context| context.value.text() == Some("enabled"));
+        }
+
         let ancestry = path.keys().rev().skip(1).chain(once(self.kind));
         for row in Row::candidates(key, parent.unwrap_or(self.kind)) {
             // A pattern that names no kind could match a user's own key.
@@ -220,6 +226,8 @@ impl<'a> FieldInfo<'a> {
                 Fact::Follows(holds) => (self.derived, self.follows) = (Some(holds), true),
                 Fact::Open => self.open = true,
                 Fact::Allocated => self.allocated = true,
+                Fact::Routine => self.routine = true,
+                Fact::Placeholder(holds) => self.placeholder = Some(holds),
                 Fact::Appends(holds) => self.appends = Some(holds),
                 Fact::Discarded(holds) => self.discarded = Some(holds),
                 Fact::DropsZero => self.drops_zero = true,

@@ -22,7 +22,7 @@ pub use autoscalers::{Autoscalers, Autoscaling, Target};
 pub use builtin_kinds::{builtin_kinds, is_builtin_group, status_carries_annotations};
 pub use catalog::{Catalog, Resource, Version};
 pub use credentials::{HIDDEN, Sensitivity};
-pub use fields::{REQUEST_TO_ACT, TEXT_MAPS};
+pub use fields::{REQUEST_TO_ACT, TEXT_MAPS, is_argo_cd_state};
 pub use kind_schema::{DefaultContext, FieldInfo, KindSchema, Order};
 pub use live_object::LiveObject;
 pub use managed_fields::{

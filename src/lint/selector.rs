@@ -50,7 +50,7 @@ pub fn select<'s>(rule: &Rule, declared: &[Declaration<'s>]) -> Result<Vec<Decla
         return Err(Advice::warning(
             &rule.place,
             "the label or annotation selector matches nothing declared",
-            "select by what git declares",
+            "select by what git declares; a label that only the live object has excuses no one but service accounts",
         ));
     }
     Ok(selected)

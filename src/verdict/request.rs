@@ -11,7 +11,7 @@ use crate::config::Mode;
 use crate::declared::Snapshot;
 use crate::declared::annotation::Annotation;
 use crate::declared::baseline::{self, AdmittedWrite, Baseline, Changes, Resolution, resolve};
-use crate::kubernetes::identities::{edits_in_place, is_by_hand};
+use crate::kubernetes::identities::{edits_in_place, is_by_hand, is_kubectl_apply};
 use crate::kubernetes::review::{LazyObject, Operation, Request};
 use crate::kubernetes::{LiveObject, status_carries_annotations};
 
@@ -120,6 +120,17 @@ impl<'a, 'r> Judge<'a, 'r> {
         Ok(verdict.map(|verdict| Verdict { untrusted_applier: self.untrusted_applier(), ..verdict }))
     }
 
+    /// Whether the request is the dry run of an apply, as `kubectl diff` and `flux diff` send it.
+    pub fn is_preview(&self) -> bool {
+        let (request, config) = (self.request, &self.context.world.snapshot.config);
+        let applies = |manager: &str| {
+            is_kubectl_apply(manager) || config.known_appliers().any(|applier| applier.writes_as(manager))
+        };
+        request.dry_run
+            && request.sub_resource.is_empty()
+            && request.field_manager.as_deref().is_some_and(applies)
+    }
+
     fn changes_nothing(&self, new: &LiveObject<'_>) -> bool {
         // Applying a whole manifest by hand can share fields without changing any.
         let sends_manifest = |manager: &str| is_by_hand(manager) && !edits_in_place(manager);
@@ -194,7 +205,7 @@ impl<'a, 'r> Judge<'a, 'r> {
             self.request.field_manager.as_ref() == Some(manager)
                 || self.request.user_info.username.ends_with(manager)
         };
-        (self.requester != Requester::Trusted && applier.managers.iter().any(is_alike))
+        (self.requester != Requester::Trusted && !self.is_preview() && applier.managers.iter().any(is_alike))
             .then(|| applier.name.clone())
     }
 }

@@ -43,7 +43,7 @@ impl Requester {
         match (self, difference.ambiguity) {
             (Self::Trusted, _) | (Self::ServiceAccount | Self::Console, Some(Ambiguity::ZeroValue)) => false,
             (Self::ServiceAccount, Some(Ambiguity::ControllerFilled | Ambiguity::BlankInGit)) => false,
-            (Self::ServiceAccount, Some(Ambiguity::EmptyString)) => adds,
+            (Self::ServiceAccount, Some(Ambiguity::Placeholder)) => adds,
             _ => difference.contradicts_git || adds,
         }
     }

@@ -109,7 +109,7 @@ impl Scanner<'_> {
         compare.run(&mut |path, difference| tally.add(path, difference));
         Scanned {
             rule: tally.rule.finish(declaration.object, declaration.is_namespaced),
-            rule_uses: tally.classifier.filter.uses(),
+            rule_uses: tally.classifier.rule_uses(),
             modes: if self.explain { super::mode::explain(self.config, &declaration) } else { Vec::new() },
             ..tally.scanned
         }

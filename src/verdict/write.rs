@@ -79,6 +79,7 @@ impl<'w, 'a> Write<'w, 'a, '_> {
         let writer = Writer {
             requester,
             field_manager: subject.field_manager.as_deref(),
+            is_on_subresource: !self.judge.request.sub_resource.is_empty(),
             before: subject.old.as_ref().map(|old| Evidence::new(old, baseline)),
         };
         let (config, author) = (&context.world.snapshot.config, Author::Requester(writer));
@@ -166,6 +167,6 @@ impl Tally<'_, '_> {
         }
         let declaration = self.classifier.baseline.declaration();
         fields.rule = self.rule.finish(declaration.object, declaration.is_namespaced);
-        Judged { carried, rule_uses: self.classifier.filter.uses(), ..self.judged }
+        Judged { carried, rule_uses: self.classifier.rule_uses(), ..self.judged }
     }
 }

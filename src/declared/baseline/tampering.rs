@@ -55,7 +55,7 @@ impl<'a> Baseline<'a> {
     }
 
     /// Whether `new` has the applier's entries and last-applied as they were, to the byte.
-    pub(super) fn is_untouched_in(&self, new: &LiveObject<'_>) -> bool {
+    pub fn is_untouched_in(&self, new: &LiveObject<'_>) -> bool {
         let Some(state) = self.applied_state() else { return true };
         let texts = state.live.managed_fields.zip(new.managed_fields).zip(state.entries().last());
         texts.is_some_and(|((old, new), last)| old.agrees_through(new, last.text))

@@ -1,5 +1,8 @@
 //! Recognises the values that the API server works out from the rest of an object.
 
+use base64::Engine;
+use base64::prelude::BASE64_STANDARD;
+
 use crate::json::Json;
 use crate::kubernetes::DefaultContext;
 
@@ -76,6 +79,19 @@ pub fn is_token_volume(entry: &Json<'_>) -> bool {
 
 pub fn is_condition_taint(entry: &Json<'_>) -> bool {
     entry.text_at(&["key"]).is_some_and(|key| key.starts_with("node.kubernetes.io/"))
+}
+
+/// A CA bundle is PEM, as it is or in base64.
+pub fn holds_no_certificate(bundle: &str) -> bool {
+    const START: &[u8] = b"-----BEGIN";
+    let has_start = |bytes: &[u8]| bytes.windows(START.len()).any(|window| window == START);
+    let unwrapped: String = bundle.split_ascii_whitespace().collect();
+    !has_start(bundle.as_bytes()) && !BASE64_STANDARD.decode(unwrapped).is_ok_and(|bytes| has_start(&bytes))
+}
+
+/// Nothing, or a newline in base64. A TLS Secret must have both its keys, so charts ship them like this.
+pub fn is_blank_secret(value: &str) -> bool {
+    matches!(value, "" | "Cg==")
 }
 
 /// A container that names only a limit requests as much.

@@ -58,4 +58,9 @@ pub const BOOKKEEPING: &[&str] = &[
     "kustomize.toolkit.fluxcd.io/namespace",
     "helm.toolkit.fluxcd.io/name",
     "helm.toolkit.fluxcd.io/namespace",
+    "fluxcd.controlplane.io/suspendedBy",
 ];
+
+/// Labels and annotations whose value `enabled` means the same as their absence. A resume leaves it behind.
+pub const ENABLED_BY_DEFAULT: &[&str] =
+    &["fluxcd.controlplane.io/reconcile", "kustomize.toolkit.fluxcd.io/reconcile"];

@@ -4,6 +4,7 @@
 //! A pattern matches the end of `Kind.key.key...`, with list entries left out. `|` separates
 //! alternatives and `*` is any key.
 
+mod argo_cd;
 mod derived;
 mod index;
 mod keys;
@@ -11,9 +12,11 @@ mod triggers;
 
 use super::kind_schema::DefaultContext;
 use crate::json::Json;
+pub use argo_cd::is_argo_cd_state;
+pub use derived::is_blank_secret;
 use derived::*;
 pub use index::Row;
-pub use keys::{BOOKKEEPING, SERVER_METADATA, TEXT_MAPS};
+pub use keys::{BOOKKEEPING, ENABLED_BY_DEFAULT, SERVER_METADATA, TEXT_MAPS};
 pub use triggers::{fits, trigger_values};
 
 #[derive(Debug, Clone, Copy)]
@@ -30,6 +33,10 @@ pub enum Fact {
     Open,
     /// Where git is silent, the server picks a value once. Changing it later is an edit.
     Allocated,
+    /// Where git is silent, anyone may set it and take it away again.
+    Routine,
+    /// A value in git for which this holds only keeps the place for the one that a controller writes.
+    Placeholder(fn(&str) -> bool),
     /// The server adds list entries for which this holds.
     Appends(fn(&Json<'_>) -> bool),
     /// The server throws the value away when this holds for the map around it.
@@ -66,6 +73,7 @@ pub const REQUEST_TO_ACT: &str = "a request to a controller to act";
 const ANY_KIND: Table = &[
     ("metadata.creationTimestamp",                           SERVER_SET),
     ("clientConfig.caBundle",                                &[Open, Base64]),
+    ("caBundle",                                             &[Placeholder(holds_no_certificate)]),
     ("limits|requests.*",                                    &[Quantity]),
     ("args|command|initContainers|envFrom",                  &[OrderMatters]),
     ("env",                                                  &[Expands]),
@@ -225,7 +233,7 @@ const BUILT_IN: Table = &[
 
     // Configuration and storage
     ("Secret.type",                                          &[Default(r#""Opaque""#)]),
-    ("Secret.data.*",                                        &[Base64, Lingers]),
+    ("Secret.data.*",                                        &[Base64, Lingers, Placeholder(is_blank_secret)]),
     ("ConfigMap.binaryData.*",                               &[Base64]),
     ("Namespace.spec.finalizers",                            &[Open]),
     ("ServiceAccount.secrets",                               &[Open]),
@@ -265,7 +273,7 @@ const BUILT_IN: Table = &[
     ("PodDisruptionBudget.spec.selector",                    &[KeepsEmpty]),
     ("PriorityClass.preemptionPolicy",                       &[Default(r#""PreemptLowerPriority""#)]),
     ("PriorityClass.globalDefault|value",                    &[DropsZero]),
-    ("Node.spec.unschedulable",                              &[DropsZero]),
+    ("Node.spec.unschedulable",                              &[DropsZero, Routine]),
     ("Node.spec.taints",                                     &[Appends(is_condition_taint)]),
     ("CertificateSigningRequest.spec.request",               &[Base64]),
     ("Role|ClusterRole.rules",                               &[List("")]),

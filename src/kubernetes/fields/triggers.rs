@@ -27,6 +27,8 @@ const TRIGGERS: &[(&str, &[&str])] = &[
     ("argocd.argoproj.io/hydrate", ANY),
     ("argocd.argoproj.io/hydrate-timestamp", ANY),
     ("argocd.argoproj.io/application-set-refresh", ANY),
+    // It only confirms a deletion that git has asked for.
+    ("argocd.argoproj.io/deletion-approved", ANY),
     ("reconcile.fluxcd.io/requestedAt", ANY),
     ("reconcile.fluxcd.io/forceAt", ANY),
     ("reconcile.fluxcd.io/resetAt", ANY),

@@ -8,7 +8,7 @@ use crate::declared::baseline::Baseline;
 use crate::hash::hash;
 use crate::json::{Json, LAST_APPLIED, Object, Path, Step};
 use crate::kubernetes::identities::{applies_manifests, is_by_hand};
-use crate::kubernetes::{FieldsEntry, KindSchema, LiveObject, Manager};
+use crate::kubernetes::{FieldsEntry, KindSchema, LiveObject, Manager, claims};
 
 /// Steps of paths that may be looked up for one object: enough for tens of thousands of real fields.
 /// Past it nothing excuses a field, so that a flood of them cannot hide one.
@@ -57,6 +57,22 @@ impl<'s, 'a> Evidence<'s, 'a> {
     /// Whether an apply, of either kind, shows that the client sent this undeclared path.
     pub fn was_sent(&self, path: &Path<'_>) -> bool {
         self.last_applied_has(path) || self.is_owned_by_apply(path) || self.is_exhausted()
+    }
+
+    /// `false` only if managedFields prove that `manager`, or anyone if there is none, has not sent `path`.
+    pub fn may_have_written(&self, manager: Option<&str>, path: &Path<'_>) -> bool {
+        let (entries, api_version) = (&self.live.fields().0, self.live.tree.text_at(&["apiVersion"]));
+        // A list's entries are not told apart here, so that no spelling of an entry's key can hide a write.
+        let keys: Vec<_> = path.0.iter().map_while(Step::key).collect();
+        let may_have = |entry: &FieldsEntry<'_>| {
+            entry.has(&keys)
+                || claims(&entry.fields, path)
+                || entry.has(&["stringData"])
+                || Some(&*entry.api_version) != api_version
+        };
+        let mut own =
+            entries.iter().filter(|entry| manager.is_none_or(|name| entry.manager == name)).peekable();
+        !self.spend(entries.len() * path.0.len()) || own.peek().is_none() || own.any(may_have)
     }
 
     /// Whether this apply left out a path that the `earlier` one sent, so that a default came back.

@@ -3,7 +3,7 @@
 use std::mem::discriminant;
 use std::sync::Arc;
 
-use super::{Class, Classifier};
+use super::{ARGO_CD_STATE, Class, Classifier};
 use crate::compare::{Ambiguity, Change, Difference};
 use crate::config::Additions;
 use crate::declared::Applied;
@@ -13,7 +13,7 @@ use crate::json::{Json, Path};
 use crate::kubernetes::identities::{
     edits_in_place, is_argo_cd, is_autoscaler, is_by_hand, is_interactive, writes_for_people,
 };
-use crate::kubernetes::{Autoscaling, Manager};
+use crate::kubernetes::{Autoscaling, Manager, is_argo_cd_state};
 
 const LEFT_OPEN: &str = "left open in git for the cluster to fill in";
 
@@ -80,6 +80,11 @@ impl<'s> Managers<'s> {
         let rule = classifier.filter.by_manager(|| classifier.evidence.manager_names(path));
         rule.filter(|_| self.annotation.matching(path).is_empty())
     }
+
+    pub(super) fn is_controller(&self, classifier: &Classifier<'s, '_>, path: &Path<'_>) -> bool {
+        let evidence = &classifier.evidence;
+        evidence.is_controllers(&evidence.managers(path)) && self.annotation.matching(path).is_empty()
+    }
 }
 
 impl<'s> Field<'_, 's, '_> {
@@ -116,8 +121,9 @@ impl<'s> Field<'_, 's, '_> {
             _ if self.may_be_conversion() && !self.has_manager(edits_in_place) => {
                 "read in another API version, which may have it elsewhere or in another form"
             }
+            _ if self.is_argo_cd_state() => ARGO_CD_STATE,
             _ if by_hand => return None,
-            Some(Ambiguity::EmptyString) if self.is_controllers() => {
+            Some(Ambiguity::Placeholder) if self.is_controllers() => {
                 "left empty in git, and filled in by a controller"
             }
             Some(Ambiguity::ControllerFilled) => LEFT_OPEN,
@@ -128,6 +134,12 @@ impl<'s> Field<'_, 's, '_> {
             }
             _ => return None,
         }))
+    }
+
+    /// What the server has removed has no manager.
+    fn is_argo_cd_state(&self) -> bool {
+        (self.has_manager(writes_for_people) || self.difference.live.is_none())
+            && is_argo_cd_state(self.classifier.baseline.declaration().object, self.path)
     }
 
     fn is_by_hand(&self) -> bool {

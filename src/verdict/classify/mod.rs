@@ -4,15 +4,21 @@ mod evidence;
 mod managers;
 mod writer;
 
+use std::cell::OnceCell;
+use std::sync::Arc;
+
+use super::Requester;
 use crate::compare::Difference;
 use crate::config::{Additions, Config};
 use crate::declared::baseline::Baseline;
-use crate::ignore::{Filter, JqSteps, Rule};
+use crate::ignore::{Filter, JqSteps, Rule, RuleUse};
 use crate::json::{Json, Path};
 use crate::kubernetes::LiveObject;
 pub use evidence::Evidence;
 pub use managers::Managers;
 pub use writer::Writer;
+
+const ARGO_CD_STATE: &str = "state that Argo CD's server keeps here";
 
 #[derive(Clone, Copy)]
 pub enum Class<'a> {
@@ -39,6 +45,8 @@ pub struct Classifier<'s, 'a> {
     pub baseline: &'s Baseline<'a>,
     pub evidence: Evidence<'s, 'a>,
     pub filter: Filter<'s>,
+    /// The same rules, selecting by the live object's labels and annotations too. It is for controllers only.
+    live_filter: OnceCell<Option<Filter<'s>>>,
     config: &'s Config,
     author: Author<'s, 'a>,
 }
@@ -53,7 +61,14 @@ impl<'s, 'a> Classifier<'s, 'a> {
     ) -> Self {
         let (declaration, git) = (baseline.declaration(), baseline.desired());
         let filter = Filter::new(declaration.rules(config), declaration.object, git, &live.tree, jq_steps);
-        Self { baseline, evidence: Evidence::new(live, baseline), filter, config, author }
+        Self {
+            baseline,
+            evidence: Evidence::new(live, baseline),
+            filter,
+            live_filter: OnceCell::new(),
+            config,
+            author,
+        }
     }
 
     pub fn classify(&self, path: &Path<'_>, difference: &Difference<'_>) -> Class<'s> {
@@ -69,11 +84,32 @@ impl<'s, 'a> Classifier<'s, 'a> {
             Author::Requester(writer) => writer.rule_for_manager(self, path, difference),
             Author::Managers(managers) => managers.rule_for_manager(self, path),
         };
-        match self.filter.by_path(path).or_else(|| Some((by_manager()?, path.0.len()))) {
+        let rule = self.filter.by_path(path).or_else(|| Some((by_manager()?, path.0.len())));
+        match rule.or_else(|| self.rule_by_live_labels(path)) {
             Some((rule, depth)) => Class::Ignored(rule, depth),
             None if matches!(class, Class::Drift) && self.is_unknown(path, difference) => Class::Unknown,
             None => class,
         }
+    }
+
+    /// A person cannot label an object into a rule, but a controller often marks the objects that it looks after.
+    fn rule_by_live_labels(&self, path: &Path<'_>) -> Option<(&'s Arc<Rule>, usize)> {
+        let rules = || self.baseline.declaration().rules(self.config);
+        let filter = self.live_filter.get_or_init(|| self.filter.with_live_labels(rules())).as_ref()?;
+        let is_controller = match &self.author {
+            Author::Requester(writer) => writer.requester == Requester::ServiceAccount,
+            Author::Managers(managers) => managers.is_controller(self, path),
+        };
+        // Only this path is left, as the fields beside it may have other authors.
+        is_controller.then(|| filter.by_path(path))?.map(|(rule, _)| (rule, path.0.len()))
+    }
+
+    /// Which rules hid something and which failed.
+    pub fn rule_uses(&self) -> Vec<RuleUse> {
+        let mut uses = self.filter.uses();
+        let by_live_labels = self.live_filter.get().into_iter().flatten().flat_map(Filter::uses);
+        uses.extend(by_live_labels.filter(|used| used.failure.is_none()));
+        uses
     }
 
     /// To remove a declared field is drift, whatever its value is.

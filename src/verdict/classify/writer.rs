@@ -2,16 +2,19 @@
 
 use std::sync::Arc;
 
-use super::{Class, Classifier, Evidence};
+use super::{ARGO_CD_STATE, Class, Classifier, Evidence};
 use crate::compare::{Ambiguity, Change, Difference};
 use crate::ignore::Rule;
 use crate::json::Path;
-use crate::kubernetes::identities::edits_in_place;
+use crate::kubernetes::identities::{edits_in_place, is_by_hand};
+use crate::kubernetes::is_argo_cd_state;
 use crate::verdict::Requester;
 
 pub struct Writer<'s, 'a> {
     pub requester: Requester,
     pub field_manager: Option<&'s str>,
+    /// The new object is then our own rewrite, and its managedFields do not show the write.
+    pub is_on_subresource: bool,
     /// Of the old object. A create has none.
     pub before: Option<Evidence<'s, 'a>>,
 }
@@ -24,8 +27,15 @@ impl<'s, 'a> Writer<'s, 'a> {
         difference: &Difference<'_>,
     ) -> Class<'s> {
         let baseline = classifier.baseline;
-        let answers_for =
-            |difference: &Difference<'_>| self.requester.answers_for(difference, classifier.config.additions);
+        let object = baseline.declaration().object;
+        // An empty value in a ConfigMap is mostly a setting. An operator may fill it, but a script with kubectl may not.
+        let is_setting = difference.ambiguity == Some(Ambiguity::Placeholder)
+            && object.kind == "ConfigMap"
+            && self.field_manager.is_some_and(is_by_hand);
+        let answers_for = |difference: &Difference<'_>| {
+            let ambiguity = difference.ambiguity.filter(|_| !is_setting);
+            self.requester.answers_for(&Difference { ambiguity, ..*difference }, classifier.config.additions)
+        };
         // What looks like an addition may replace a declared value that we have lost.
         let may_contradict = || {
             answers_for(&Difference { contradicts_git: true, ..*difference }) && baseline.may_have_lost(path)
@@ -37,10 +47,14 @@ impl<'s, 'a> Writer<'s, 'a> {
             Class::Accepted("the object is being deleted")
         } else if !answers_for(difference) && !may_contradict() {
             Class::Accepted("allowed to this requester")
+        } else if self.requester == Requester::Console && is_argo_cd_state(object, path) {
+            Class::Accepted(ARGO_CD_STATE)
         } else if !classifier.is_declared_version() && !difference.was_in_sync {
             Class::Accepted("written in another API version, where the path may mean something else")
         } else if !self.has_sent(&classifier.evidence, path, difference) {
             Class::Accepted("may have been filled in by the cluster")
+        } else if self.was_mutated(classifier, path, difference) {
+            Class::Accepted("written by a mutating admission policy, or an earlier webhook")
         } else if !self.requester.is_person() && baseline.may_have_others_fields() {
             Class::Unknown
         } else {
@@ -86,6 +100,29 @@ impl<'s, 'a> Writer<'s, 'a> {
             (Change::Added, _) => !self.before.as_ref().is_some_and(|before| now.dropped_since(before, path)),
             _ => true,
         }
+    }
+
+    /// The server notes who manages each field before any admission runs. So what an update has changed
+    /// without coming to manage it was changed by a MutatingAdmissionPolicy, or by a webhook before ours.
+    fn was_mutated(
+        &self,
+        classifier: &Classifier<'s, 'a>,
+        path: &Path<'_>,
+        difference: &Difference<'_>,
+    ) -> bool {
+        let now = &classifier.evidence;
+        let may_be_mutated = || match difference.change {
+            Change::Added => true,
+            // An apply that leaves a field out brings back its default, which then has no manager.
+            Change::Changed => {
+                classifier.baseline.is_untouched_in(now.live) && !now.managers(path).is_empty()
+            }
+            Change::Removed | Change::Moved => false,
+        };
+        self.before.is_some()
+            && !self.is_on_subresource
+            && may_be_mutated()
+            && !now.may_have_written(self.field_manager, path)
     }
 
     /// A webhook that ran before us may have appended the digest. That leaves the image with the managers that it had.
