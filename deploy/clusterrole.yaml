@@ -24,30 +24,44 @@ rules:
   - apiGroups: [apiextensions.k8s.io, apiregistration.k8s.io]
     resources: [customresourcedefinitions, apiservices]
     verbs: [watch]
-  # Owners, and the settings that hold Argo CD's ignore rules.
+  # Owners, the projects that name their service accounts, and Argo CD's settings.
   - apiGroups: [argoproj.io]
-    resources: [applications]
+    resources: [applications, applicationsets, appprojects]
     verbs: [get, list, watch]
   - apiGroups: [""]
     resources: [configmaps]
-    resourceNames: [argocd-cm]
+    resourceNames: [argocd-cm, argocd-cmd-params-cm]
+    verbs: [watch]
+  # It shows that a hub deploys to this cluster.
+  - apiGroups: [""]
+    resources: [serviceaccounts]
+    resourceNames: [argocd-manager]
     verbs: [watch]
   # Owners, and the sources that name their repositories.
   - apiGroups:
       - fluxcd.controlplane.io
       - helm.toolkit.fluxcd.io
       - kustomize.toolkit.fluxcd.io
+      - source.extensions.fluxcd.io
       - source.toolkit.fluxcd.io
     resources:
+      - artifactgenerators
       - buckets
+      - externalartifacts
       - fluxinstances
       - gitrepositories
+      - helmcharts
       - helmreleases
       - helmrepositories
       - kustomizations
       - ocirepositories
       - resourcesets
     verbs: [get, list, watch]
+  # Their arguments name Flux's default service account.
+  - apiGroups: [apps]
+    resources: [deployments]
+    resourceNames: [flux-operator, helm-controller, kustomize-controller]
+    verbs: [watch]
   # Scans. In the core group, "*" would take in secrets, pods/exec and nodes/proxy.
   - apiGroups: [""]
     resources:

@@ -46,6 +46,7 @@ pub fn context(snapshot: &Snapshot) -> Context<'_> {
         world: World { snapshot, owners: &NONE, now: jiff::Timestamp::now() },
         fetched: &[],
         may_fetch: false,
+        may_read_owner: false,
         staleness: &|_| None,
         jq_steps: JqSteps::All,
         can_patch: true,

@@ -169,7 +169,7 @@ fn owner(text: &str) {
     let mut owners = Owners::default();
     for source in OwnerSource::all(&CONFIG.appliers) {
         let Ok(owner) = source.read(text, &CONFIG.appliers, &owners, jiff::Timestamp::now()) else { return };
-        owners.insert(&source.owner_kind, owner);
+        owners.insert(&source, owner);
     }
     for applied in owners.applied(&CONFIG.appliers) {
         assert!(applied.provenance().to_string().lines().count() <= 1);

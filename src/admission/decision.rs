@@ -3,12 +3,15 @@
 use super::{Outcome, patch};
 use crate::cluster::Regarding;
 use crate::config::Mode;
+use crate::declared::Unguarded;
 use crate::kubernetes::join_api_version;
 use crate::kubernetes::review::{Operation, Request};
 use crate::text::short_line;
 use crate::verdict::break_glass::{self, BreakGlass, Grant};
 use crate::verdict::pause::Switched;
-use crate::verdict::{Context, Drift, Judge, NoVerdict, Offence, Subject, Triage, Verdict, triage};
+use crate::verdict::{
+    Context, Drift, Judge, NoVerdict, Offence, Requester, Subject, Triage, Verdict, triage,
+};
 
 /// All that answering and recording need. It holds none of the request's trees.
 pub struct Decision {
@@ -17,6 +20,8 @@ pub struct Decision {
     pub is_dry_run: bool,
     /// Absent if the object is not declared.
     pub verdict: Option<Verdict>,
+    /// The applier of an object that an untrusted write finds unguarded, and why it is.
+    pub unguarded: Option<(String, Unguarded)>,
     pub action: Action,
     /// The break-glass that this request sets.
     pub opened: Option<Grant>,
@@ -56,6 +61,7 @@ impl Decision {
             operation: request.operation,
             is_dry_run: request.dry_run,
             verdict: None,
+            unguarded: None,
             action: Action::Allow,
             opened: None,
             switched: None,
@@ -75,6 +81,13 @@ impl Decision {
 
     fn make(&mut self, judge: &Judge<'_, '_>) -> Result<(), NoVerdict> {
         self.verdict = judge.verdict()?;
+        let is_untrusted = judge.requester != Requester::Trusted;
+        if let Some((baseline, why)) =
+            judge.unguarded.as_ref().filter(|_| is_untrusted && self.drift().is_none())
+        {
+            self.unguarded = baseline.applied_by().map(|applied| (applied.applier.name.clone(), *why));
+            self.about = About::new(judge);
+        }
         if self.verdict.is_none() {
             return Ok(());
         }

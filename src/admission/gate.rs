@@ -11,8 +11,8 @@ use super::decision::{Action, Decision};
 use super::lanes::{Cost, Lanes};
 use super::{Journal, Outcome, Unanswered, Webhook, message, response};
 use crate::cluster::{Api, ApiError, OwnerCache};
-use crate::declared::Owners;
 use crate::declared::baseline::World;
+use crate::declared::{OwnerName, OwnerSource, Owners, WatchState};
 use crate::ignore::{Jq, JqSteps};
 use crate::json::Object;
 use crate::kubernetes::review::{Operation, Request};
@@ -44,6 +44,7 @@ struct Input {
     /// The objects that judging has asked for.
     fetched: Vec<(ObjectPath, FetchedText)>,
     may_fetch: bool,
+    may_read_owner: bool,
 }
 
 /// An object's JSON, or `None` if there is no such object. The error has been logged.
@@ -54,6 +55,7 @@ enum Step {
     Decided(Box<Decision>),
     NeedsLane,
     NeedsObject(Box<ObjectPath>),
+    NeedsOwner(Box<OwnerName>),
 }
 
 /// Why there is no decision, and the operation if the request could be read.
@@ -79,6 +81,7 @@ impl Gate {
             owners: self.owners.load(),
             fetched: Vec::new(),
             may_fetch: self.api.is_some(),
+            may_read_owner: self.api.is_some(),
         };
         let span = debug_span!("review", webhook = webhook.name(), uid = tracing::field::Empty);
         match self.answer(input, started, timeout).instrument(span).await {
@@ -135,19 +138,24 @@ impl Gate {
         }
     }
 
-    /// Judges the review, and again after each object that judging asks for.
+    /// Judges the review, and again after each object or owner that judging asks for.
     async fn decide(&self, input: &mut Input, deadline: Instant) -> Result<Decision, Failure> {
         let fetch_until = Instant::now() + wait_before(deadline);
         loop {
-            let path = match self.judge(input, deadline).await? {
+            // The client's futures are boxed: they are large, and would be moved along with every review's.
+            match self.judge(input, deadline).await? {
                 Step::Decided(decision) => return Ok(*decision),
-                Step::NeedsObject(path) => path,
                 Step::NeedsLane => return Err((Unanswered::Internal, None)),
-            };
-            // The client's future is large, and would be moved along with every review's.
-            let text = Box::pin(self.fetch(&path, fetch_until)).await;
-            input.may_fetch = input.fetched.len() + 1 < MAX_FETCHES && Instant::now() < fetch_until;
-            input.fetched.push((*path, text));
+                Step::NeedsObject(path) => {
+                    let text = Box::pin(self.fetch(&path, fetch_until)).await;
+                    input.may_fetch = input.fetched.len() + 1 < MAX_FETCHES && Instant::now() < fetch_until;
+                    input.fetched.push((*path, text));
+                }
+                Step::NeedsOwner(owner) => {
+                    input.owners = Box::pin(self.read_owner(&owner, input, fetch_until)).await;
+                    input.may_read_owner = false;
+                }
+            }
         }
     }
 
@@ -163,6 +171,20 @@ impl Gate {
         let input = input.clone();
         let judged = Box::pin(self.lanes.run(cost, deadline, move || input.judge(true))).await;
         judged.map_err(|why| (why, None))?
+    }
+
+    /// The owners for this one review. With no answer they count as out of date, so they end no guard.
+    async fn read_owner(&self, owner: &OwnerName, input: &Input, until: Instant) -> Arc<Owners> {
+        let snapshot = &input.state.snapshot;
+        let (Some(api), Some(catalog)) = (&self.api, &snapshot.catalog) else { return input.owners.clone() };
+        let read = api.read_owner_again(owner, &snapshot.config.appliers, catalog, &input.owners);
+        let read = tokio::time::timeout_at(until.into(), read).await.map_err(ApiError::unanswered).flatten();
+        Arc::new(read.unwrap_or_else(|error| {
+            warn!(%error, kind = owner.kind.kind, name = owner.name, "cannot read an owner that a verdict depends on");
+            let mut owners = Owners::clone(&input.owners);
+            owners.set_state(&OwnerSource::of(&owner.kind), WatchState::Failed(error.to_string()));
+            owners
+        }))
     }
 
     async fn fetch(
@@ -201,6 +223,7 @@ impl Input {
             world: World { snapshot, owners: &self.owners, now: jiff::Timestamp::now() },
             fetched: &fetched,
             may_fetch: self.may_fetch,
+            may_read_owner: self.may_read_owner,
             staleness: &|source| self.state.staleness(source),
             jq_steps: if is_in_lane { JqSteps::All } else { JqSteps::Few },
             can_patch: self.webhook == Webhook::Mutate,
@@ -209,6 +232,7 @@ impl Input {
             Some(Ok(decision)) if !is_in_lane && ran_out_of_steps(&decision) => Ok(Step::NeedsLane),
             Some(Ok(decision)) => Ok(Step::Decided(Box::new(without_patch_material(decision)))),
             Some(Err(NoVerdict::NeedsObject(path))) => Ok(Step::NeedsObject(path)),
+            Some(Err(NoVerdict::NeedsOwner(owner))) => Ok(Step::NeedsOwner(owner)),
             Some(Err(NoVerdict::Malformed(error))) => Err((error.into(), Some(request.operation))),
             None => Err((Unanswered::Internal, Some(request.operation))),
         }

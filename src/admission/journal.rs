@@ -3,11 +3,12 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use tracing::warn;
+use tracing::{info, warn};
 
 use super::decision::{Action, Decision};
 use super::{Outcome, Webhook, message};
 use crate::cluster::{Event, Events};
+use crate::declared::Unguarded;
 use crate::kubernetes::review::Operation;
 use crate::telemetry::{Counter, Histogram, Metrics, Repeats};
 use crate::verdict::Drift;
@@ -30,10 +31,17 @@ struct Line {
     namespace: String,
     name: String,
     dry_run: bool,
-    /// Absent for a refused break-glass.
-    drift: Option<DriftLine>,
-    /// The paths, or why break-glass is refused.
+    topic: Topic,
+    /// The paths of the drift, or else the reason.
     what: String,
+}
+
+#[derive(Clone, Default, PartialEq, Eq, Hash)]
+enum Topic {
+    #[default]
+    BreakGlassRefused,
+    Unguarded,
+    Drift(DriftLine),
 }
 
 #[derive(Clone, PartialEq, Eq, Hash)]
@@ -72,6 +80,9 @@ impl Journal {
     }
 
     pub(super) fn record(&self, decision: &Decision) {
+        if let Some((applier, why)) = decision.unguarded.as_ref().filter(|_| !decision.is_dry_run) {
+            self.record_unguarded(decision, applier, *why);
+        }
         let Some(verdict) = &decision.verdict else { return };
         for used in verdict.rule_uses.iter().filter(|_| !decision.is_dry_run) {
             self.metrics.count_rule_use(&used.rule.id, &used.rule.place, used.failure);
@@ -110,6 +121,11 @@ impl Journal {
         }
     }
 
+    fn record_unguarded(&self, decision: &Decision, applier: &str, why: Unguarded) {
+        self.metrics.appliers.unguarded_writes.with_label_values(&[applier, why.name()]).inc();
+        self.log(Line { topic: Topic::Unguarded, what: why.explanation().into(), ..Line::about(decision) });
+    }
+
     fn record_drift(&self, decision: &Decision, drift: &Drift) {
         let (object, provenance, action) = (&drift.object, &drift.provenance, decision.action.name());
         // Where the scope is not known, the request shows it.
@@ -134,7 +150,7 @@ impl Journal {
             namespace: namespace.clone(),
             name: object.name.clone(),
             dry_run: decision.is_dry_run,
-            drift: Some(DriftLine {
+            topic: Topic::Drift(DriftLine {
                 action,
                 operation: decision.operation.name(),
                 source: provenance.source.clone(),
@@ -186,9 +202,22 @@ impl Line {
 
     fn write(&self, repeats: Option<u64>) {
         let Self { user, kind, namespace, name, dry_run, what, .. } = self;
-        match &self.drift {
-            None => warn!(user, kind, namespace, name, why = what, dry_run, repeats, "break-glass refused"),
-            Some(DriftLine { action, operation, source, commit, file, break_glass, mode_override }) => {
+        match &self.topic {
+            Topic::Unguarded => {
+                info!(user, kind, namespace, name, why = what, repeats, "a write passed unguarded")
+            }
+            Topic::BreakGlassRefused => {
+                warn!(user, kind, namespace, name, why = what, dry_run, repeats, "break-glass refused")
+            }
+            Topic::Drift(DriftLine {
+                action,
+                operation,
+                source,
+                commit,
+                file,
+                break_glass,
+                mode_override,
+            }) => {
                 warn!(
                     action,
                     user,

@@ -7,6 +7,7 @@ use jiff::Timestamp;
 use super::decision::{Action, Decision};
 use crate::compare::Change;
 use crate::config::{Config, Mode};
+use crate::declared::Unguarded;
 use crate::json::{UNKNOWN, quoted};
 use crate::kubernetes::ObjectName;
 use crate::kubernetes::review::Operation;
@@ -41,7 +42,7 @@ fn rejection(decision: &Decision, drift: &Drift, config: &Config, lag: Option<Du
         Offence::Fields(_) => text += "Change it in git: it is too much for an ignore rule.",
         _ => text += "Remove it from git first.",
     }
-    for hint in [restore_hint(drift), trust_hint(decision)].iter().flatten() {
+    for hint in [behind_hint(drift), restore_hint(drift), trust_hint(decision)].iter().flatten() {
         text.extend(["\n", hint]);
     }
     if let Some(since) = lag {
@@ -93,8 +94,10 @@ pub fn warnings(decision: &Decision) -> Vec<String> {
                 )),
                 (_, Some(Softened::Unknown)) => lines.push("allowed in every mode, because the declared value is not known and this may restore it".into()),
                 (_, Some(Softened::OwnersUnread)) => lines.push("allowed only because the applier's owners cannot be read, and this may be one's service account".into()),
+                (_, Some(Softened::NotPruned)) => lines.push("allowed only because its ApplicationSet deletes no Application, and may no longer make this one".into()),
                 _ => {}
             }
+            lines.extend(behind_hint(drift));
             lines.extend(restore_hint(drift));
             lines.extend(trust_hint(decision));
         }
@@ -115,9 +118,16 @@ pub fn warnings(decision: &Decision) -> Vec<String> {
             "break-glass is open until {}; edits will still be recorded as drift",
             grant.until
         )),
+        _ if decision.about.is_person && matches!(decision.unguarded, Some((_, Unguarded::OwnerNotFound))) => {
+            lines.push("not guarded: the owner that this object names is not in the cluster, and is taken to be deleted".into())
+        }
         _ => {}
     }
     lines.into_iter().map(|line| shorten(line, MAX_LINE)).collect()
+}
+
+fn behind_hint(drift: &Drift) -> Option<String> {
+    Some(format!("Its owner is behind, so git may say otherwise: {}.", drift.provenance.behind()?))
 }
 
 /// Where we cannot say what git has, the applier can still put it back.
@@ -193,9 +203,13 @@ fn at_least(fields: &Fields) -> &'static str {
 
 fn describe(finding: &Finding, drift: &Drift) -> String {
     let path = &finding.path;
+    let (has, lacks) = match drift.provenance.behind() {
+        Some(_) => ("the last apply has", "not in the last apply"),
+        None => ("git has", "not in git"),
+    };
     match (&finding.git, &finding.live) {
         (Some(git), Some(live)) if finding.change == Change::Moved => {
-            format!("{path}: git has it at {git}, this request moves it to {live}")
+            format!("{path}: {has} it at {git}, this request moves it to {live}")
         }
         (Some(git), Some(live)) if git == UNKNOWN => {
             format!("{path}: the declared value is unknown, this request sets {live}")
@@ -203,12 +217,12 @@ fn describe(finding: &Finding, drift: &Drift) -> String {
         (Some(git), None) if git == UNKNOWN => {
             format!("{path}: the declared value is unknown, this request removes it")
         }
-        (Some(git), Some(live)) => format!("{path}: git has {git}, this request sets {live}"),
-        (Some(git), None) => format!("{path}: git has {git}, this request removes it"),
+        (Some(git), Some(live)) => format!("{path}: {has} {git}, this request sets {live}"),
+        (Some(git), None) => format!("{path}: {has} {git}, this request removes it"),
         (None, live) => {
             let absence = match drift.provenance.applied.as_ref().filter(|_| drift.is_from_managed_fields) {
                 Some(applied) => format!("not among the fields that {} applied", applied.applier),
-                None => "not in git".into(),
+                None => lacks.into(),
             };
             format!("{path}: {absence}, this request sets {}", live.as_deref().unwrap_or_default())
         }

@@ -8,6 +8,7 @@ use super::{Shared, Tasks};
 use crate::cluster::{Api, Events, Lease};
 use crate::controllers::{
     BackgroundScan, CatalogController, CertificateSecret, OwnerController, Registration,
+    find_local_destinations,
 };
 use crate::tls::Policy;
 
@@ -41,6 +42,11 @@ pub async fn join(settings: ClusterSettings, shared: &Shared, tasks: &mut Tasks)
     tasks.spawn(
         "watching owners",
         OwnerController { api: api.clone(), store: store.clone(), owners: owners.clone() }.run(),
+    );
+
+    tasks.spawn(
+        "finding this cluster's names",
+        find_local_destinations(api.clone(), store.clone(), owners.clone()),
     );
 
     let secret = settings.certificate_secret.map(|(name, service)| CertificateSecret {

@@ -68,7 +68,7 @@ async fn examine(args: &Args) -> anyhow::Result<(Loaded, ScanResult)> {
     let Some(file) = &args.live else {
         let api = args.cluster.connect().await?;
         let object = target.resolve(&api).await?;
-        let loaded = whole(load_with_cluster(config, &api).await?)?;
+        let loaded = whole(load_with_cluster(config, &api, object.namespace.as_slice()).await?)?;
         let result = scan::object(&api, &loaded.snapshot, &loaded.owners, &scope, &object).await?;
         return Ok((loaded, result));
     };

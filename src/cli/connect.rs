@@ -3,9 +3,10 @@
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use crate::cluster::{Api, Discovery};
-use crate::config::Config;
+use crate::cluster::{Api, Destination, Discovery};
+use crate::config::{Applier, Config};
 use crate::declared::{Owners, Snapshot};
+use crate::kubernetes::Catalog;
 use crate::render::Cluster;
 use crate::sync::load_once;
 
@@ -36,15 +37,30 @@ pub struct Loaded {
     pub errors: Vec<String>,
 }
 
-pub async fn load_with_cluster(config: Config, api: &Api) -> anyhow::Result<Loaded> {
+/// `namespaces` are where to look for owners, if they may not be listed in the whole cluster.
+pub async fn load_with_cluster(config: Config, api: &Api, namespaces: &[String]) -> anyhow::Result<Loaded> {
     let mut discovery = Discovery::new(api.clone());
     // Charts need the cluster's APIs, and only what they declare tells which schemas to load.
     let catalog = Arc::new(discovery.catalog(&|_, _| false).await?);
-    let owners = api.read_owners(&config.appliers, &catalog).await;
+    let owners = load_owners(api, &config.appliers, &catalog, namespaces).await;
     let (declared, errors) = load_once(config, Cluster::Known(catalog)).await?;
     let snapshot =
         declared.with_catalog(discovery.catalog(&|group, kind| declared.needs_schema(group, kind)).await?);
     Ok(Loaded { snapshot, owners, errors })
+}
+
+pub async fn load_owners(
+    api: &Api,
+    appliers: &[Applier],
+    catalog: &Catalog,
+    namespaces: &[String],
+) -> Owners {
+    let mut owners = api.read_owners(appliers, catalog, namespaces).await;
+    let unknown = Destination::unknown_in(&owners, appliers);
+    for destination in api.find_local(unknown.iter().collect(), &owners, appliers, catalog).await {
+        owners.add_local_destination(destination);
+    }
+    owners
 }
 
 pub async fn load_alone(config: Config) -> anyhow::Result<Loaded> {

@@ -1,21 +1,18 @@
-use std::collections::{BTreeSet, HashSet};
 use std::path::PathBuf;
 
 use anyhow::bail;
 
-use super::connect::{ClusterArgs, Loaded, load_alone, load_with_cluster};
+use super::connect::{ClusterArgs, load_alone};
+use super::diff_cluster::{Comparison, is_from};
 use super::diff_report::Report;
 use super::narrowing::Narrowing;
 use super::progress::Progress;
 use super::target::Target;
 use super::{Exit, Output, complain, diff_text, print};
-use crate::cluster::Api;
 use crate::config::Config;
-use crate::declared::Snapshot;
-use crate::kubernetes::ObjectName;
-use crate::scan::{self, PauseSearch, ScanResult, Scope};
+use crate::scan::{self, ScanResult, Scope};
 use crate::sync::read_config;
-use crate::text::{count, near_miss};
+use crate::text::near_miss;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -37,11 +34,34 @@ pub struct Args {
     /// Also show what was set aside or not compared, rules that nearly matched, and a rule to paste
     #[arg(long)]
     explain: bool,
+    /// Also exit 1 for these, separated by commas
+    #[arg(long, value_name = "WHAT", value_delimiter = ',')]
+    fail_on: Vec<FailOn>,
     /// The form of the report
     #[arg(long, short, default_value = "text")]
     output: Output,
     #[command(flatten)]
     cluster: ClusterArgs,
+}
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum FailOn {
+    /// An object whose owner is gone, or no longer lists it
+    Orphaned,
+    /// An applier's object that is not guarded, for any reason
+    Unguarded,
+    /// An owner that has not applied what it tracks, or cannot render it
+    Behind,
+}
+
+impl FailOn {
+    fn count(self, report: &Report) -> usize {
+        match self {
+            Self::Orphaned => report.summary.orphaned.unwrap_or_default(),
+            Self::Unguarded => report.appliers.0.values().flat_map(|share| share.not_guarded.values()).sum(),
+            Self::Behind => report.behind_owners.len(),
+        }
+    }
 }
 
 pub async fn run(mut args: Args) -> anyhow::Result<Exit> {
@@ -54,7 +74,8 @@ pub async fn run(mut args: Args) -> anyhow::Result<Exit> {
     };
     args.source.extend(owner);
     let (config, wanted) = only_sources(read_config(args.config.as_deref())?, &args.source)?;
-    let scope = Scope { namespace: args.namespace, explain: args.explain, is_thorough: true, adopts: false };
+    let scope =
+        Scope { namespace: args.namespace, explain: args.explain, is_thorough: true, ..Scope::default() };
     let mut progress = Progress::new();
     progress.show(format_args!("Reading what is declared"));
     let (mut report, narrowing) = match &args.live {
@@ -62,8 +83,9 @@ pub async fn run(mut args: Args) -> anyhow::Result<Exit> {
             let (loaded, narrowing) =
                 (load_alone(config).await?, target.map_or(Narrowing::Nothing, Narrowing::InFile));
             let mut report = Report::new(&loaded);
-            let mut add = |result| {
-                if is_from(&result, wanted) && narrowing.includes(&result, &loaded.snapshot.config) {
+            let mut add = |result: ScanResult| {
+                if is_from(&result.provenance, wanted) && narrowing.includes(&result, &loaded.snapshot.config)
+                {
                     report.add(result)
                 }
             };
@@ -73,14 +95,18 @@ pub async fn run(mut args: Args) -> anyhow::Result<Exit> {
         None => {
             let api = args.cluster.connect().await?;
             let narrowing = Narrowing::in_cluster(target, &api, &config).await?;
-            let loaded = load_with_cluster(config, &api).await?;
-            (against_cluster(&api, &loaded, &scope, wanted, &narrowing, &mut progress).await?, narrowing)
+            let comparison = Comparison { api: &api, scope: &scope, sources: wanted, narrowing: &narrowing };
+            (comparison.run(config, &mut progress).await?, narrowing)
         }
     };
-    if let Some(unknown) = wanted.first().filter(|_| report.objects.is_empty()) {
+    if let Some(unknown) =
+        wanted.first().filter(|_| report.objects.is_empty() && report.behind_owners.is_empty())
+    {
         bail!("no object belongs to a source, owner or applier named `{unknown}`");
     }
-    if let Some(why) = narrowing.unmatched().filter(|_| report.objects.is_empty() && report.errors.is_empty())
+    if let Some(why) = narrowing
+        .unmatched()
+        .filter(|_| report.objects.is_empty() && report.behind_owners.is_empty() && report.errors.is_empty())
     {
         bail!("{why}");
     }
@@ -93,9 +119,10 @@ pub async fn run(mut args: Args) -> anyhow::Result<Exit> {
     }
     report.errors.iter().for_each(complain);
     let summary = &report.summary;
+    let asked_for: usize = args.fail_on.iter().map(|what| what.count(&report)).sum();
     Ok(Exit::of(
         report.errors.len() + summary.not_readable,
-        summary.drifted + summary.missing + report.overdue_pauses.len() + report.empty_sources,
+        summary.drifted + summary.missing + report.overdue_pauses.len() + report.empty_sources + asked_for,
     ))
 }
 
@@ -119,75 +146,4 @@ fn only_sources(mut config: Config, wanted: &[String]) -> anyhow::Result<(Config
         }
     }
     Ok((config, &[]))
-}
-
-/// A misspelt namespace would otherwise pass for one that is in sync.
-fn check_namespace(snapshot: &Snapshot, scope: &Scope) -> anyhow::Result<()> {
-    let declared: BTreeSet<_> =
-        snapshot.entries().filter_map(|(kind, entry)| kind.namespace_of(&entry.object)).collect();
-    if let Some(unknown) = scope.namespace.as_deref().filter(|name| !declared.contains(name)) {
-        let meant =
-            near_miss(unknown, declared.iter().copied()).map(|name| format!("; did you mean `{name}`?"));
-        bail!("git declares nothing in namespace `{unknown}`{}", meant.unwrap_or_default());
-    }
-    Ok(())
-}
-
-fn is_from(result: &ScanResult, sources: &[String]) -> bool {
-    sources.is_empty() || result.provenance.names().any(|name| sources.iter().any(|source| source == name))
-}
-
-async fn against_cluster(
-    api: &Api,
-    loaded: &Loaded,
-    scope: &Scope,
-    sources: &[String],
-    narrowing: &Narrowing,
-    progress: &mut Progress,
-) -> anyhow::Result<Report> {
-    let (Loaded { snapshot, owners, errors }, mut report) = (loaded, Report::new(loaded));
-    let (mut found, mut pauses, mut compared) = (0, PauseSearch::of(snapshot), HashSet::new());
-    let is_whole = scope.namespace.is_none() && sources.is_empty() && matches!(narrowing, Narrowing::Nothing);
-    let mut add = |result: ScanResult| {
-        found += 1;
-        let (drifted, kind) = (report.summary.drifted, &result.object.kind);
-        progress.show(format_args!("Compared {}, {drifted} drifted: {kind}", count(found, "object")));
-        if is_from(&result, sources) && narrowing.includes(&result, &snapshot.config) {
-            pauses.note(&result);
-            compared
-                .extend((!is_whole).then(|| ObjectName { version: String::new(), ..result.object.clone() }));
-            report.add(result);
-        }
-    };
-    let warnings = match narrowing {
-        Narrowing::Object(object) => match scan::object(api, snapshot, owners, scope, object).await {
-            // The source that did not load may be the one that declares it.
-            Err(why) if !errors.is_empty() => vec![why.to_string()],
-            result => {
-                add(result?);
-                Vec::new()
-            }
-        },
-        _ => scan::cluster(api, snapshot, owners, scope, &mut add).await,
-    };
-    let (mut paused, unlisted) = pauses.run(api).await;
-    paused.retain(|found| {
-        is_whole
-            || scope.namespace.as_ref().is_some_and(|namespace| found.concerns(namespace))
-            || found.pause.paused_for.iter().any(|open_object| compared.contains(&open_object.object()))
-    });
-    report.overdue_pauses = pauses.overdue(api, &paused).await;
-    report.warnings.extend(warnings.into_iter().chain(unlisted));
-
-    if found == 0 && errors.is_empty() {
-        check_namespace(snapshot, scope)?;
-    }
-    if is_whole && !snapshot.config.appliers.is_empty() && report.appliers.0.is_empty() {
-        let names: BTreeSet<_> =
-            snapshot.config.appliers.iter().map(|applier| applier.name.as_str()).collect();
-        report
-            .warnings
-            .push(format!("no object was found that {} applied", Vec::from_iter(names).join(" or ")));
-    }
-    Ok(report)
 }

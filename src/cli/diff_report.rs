@@ -3,6 +3,7 @@
 use serde::Serialize;
 
 use super::connect::Loaded;
+use super::diff_owners::{BehindOwner, OwnerFindings};
 use crate::declared::AppliedFrom;
 use crate::scan::{ComparedBy, Coverage, OverduePause, ScanResult, SyncStatus};
 use crate::text::Place;
@@ -17,12 +18,16 @@ pub struct Report {
     pub objects: Vec<ObjectReport>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub overdue_pauses: Vec<OverduePause>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub behind_owners: Vec<BehindOwner>,
     pub not_compared: Vec<NotCompared>,
     pub warnings: Vec<String>,
     pub errors: Vec<String>,
     /// Each has a warning, and is never in sync.
     #[serde(skip)]
     pub empty_sources: usize,
+    #[serde(skip)]
+    pub owners: OwnerFindings,
 }
 
 #[derive(Default, Serialize)]
@@ -34,6 +39,9 @@ pub struct Summary {
     /// Absent unless appliers are followed.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub orphaned: Option<usize>,
+    /// As their owner last applied them, which is behind. Absent unless appliers are followed.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub behind: Option<usize>,
     /// Against the whole manifest.
     pub compared_exactly: usize,
     pub compared_by_field_ownership: usize,
@@ -64,7 +72,7 @@ pub struct ObjectReport {
     pub place: Option<Place>,
     #[serde(flatten)]
     pub applied: Option<AppliedFrom>,
-    /// Why it is an orphan.
+    /// Why it is an orphan, or what limits its status.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub reason: Option<&'static str>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -85,6 +93,7 @@ pub struct ObjectReport {
 #[serde(rename_all = "camelCase")]
 pub enum Status {
     InSync,
+    Behind,
     Drifted,
     Missing,
     Orphaned,
@@ -122,19 +131,18 @@ impl Report {
             summary: Summary {
                 not_compared: not_compared.len(),
                 orphaned: (!snapshot.config.appliers.is_empty()).then_some(0),
+                behind: (!snapshot.config.appliers.is_empty()).then_some(0),
                 ..Summary::default()
             },
-            appliers: Coverage::default(),
-            objects: Vec::new(),
-            overdue_pauses: Vec::new(),
             empty_sources: snapshot.sources.iter().filter(|source| source.declares_nothing()).count(),
             not_compared,
             warnings: duplicates
                 .chain(advice.map(|advice| advice.to_string()))
-                .chain(snapshot.catalog.iter().flat_map(|catalog| catalog.warnings()))
-                .chain(owners.warnings())
+                .chain(snapshot.catalog.iter().flat_map(|catalog| catalog.warning()))
+                .chain(owners.warning())
                 .collect(),
             errors: errors.clone(),
+            ..Self::default()
         }
     }
 
@@ -145,12 +153,16 @@ impl Report {
 
     pub fn add(&mut self, result: ScanResult) {
         self.appliers.count(&result);
-        let ScanResult { object, provenance, status: found, scanned, compared_by, .. } = result;
+        let ScanResult { object, provenance, status: found, remark, scanned, compared_by, .. } = result;
+        if !matches!(found, SyncStatus::Unguarded(_)) {
+            self.owners.note(&provenance);
+        }
         let (title, source, place) =
             (object.to_string(), provenance.source.clone(), provenance.place.clone());
         let summary = &mut self.summary;
         let (status, counter) = match found {
             SyncStatus::InSync => (Status::InSync, &mut summary.in_sync),
+            SyncStatus::Behind => (Status::Behind, summary.behind.get_or_insert(0)),
             SyncStatus::Drifted => (Status::Drifted, &mut summary.drifted),
             SyncStatus::Missing => (Status::Missing, &mut summary.missing),
             SyncStatus::Unguarded(why) if why.is_orphan() => {
@@ -198,7 +210,7 @@ impl Report {
             revision: provenance.revision,
             place,
             applied: provenance.applied,
-            reason: (status == Status::Orphaned).then_some(explanation),
+            reason: (status == Status::Orphaned).then_some(explanation).or(remark),
             error: if let SyncStatus::Unreadable(why) = found { Some(why) } else { None },
             drift: scanned.drift,
             drifted_fields: scanned.total,

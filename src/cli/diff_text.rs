@@ -4,6 +4,7 @@ use std::fmt::{self, Write};
 
 use anstyle::{AnsiColor, Color, Style};
 
+use super::diff_owners::BehindOwner;
 use super::diff_report::{ObjectReport, Report, Status};
 use crate::declared::annotation::Edit;
 use crate::scan::ComparedBy;
@@ -17,11 +18,18 @@ const RED: Style = Style::new().fg_color(Some(Color::Ansi(AnsiColor::Red)));
 const GREEN: Style = Style::new().fg_color(Some(Color::Ansi(AnsiColor::Green)));
 const YELLOW: Style = Style::new().fg_color(Some(Color::Ansi(AnsiColor::Yellow)));
 
+/// The words for the declared side of a difference.
+#[derive(Clone, Copy)]
+struct Declared {
+    label: &'static str,
+    absent: &'static str,
+}
+
 pub fn render(report: &Report, explain: bool) -> Result<String, fmt::Error> {
     let mut out = String::new();
     let mut owner = None;
     for object in &report.objects {
-        let is_quiet = matches!(object.status, Status::InSync | Status::NotCompared);
+        let is_quiet = matches!(object.status, Status::InSync | Status::Behind | Status::NotCompared);
         if !is_quiet || !object.mutated.is_empty() || !object.set_aside.is_empty() || !object.modes.is_empty()
         {
             if object.applied.is_some() && owner.replace(&object.cited) != Some(&object.cited) {
@@ -43,6 +51,9 @@ pub fn render(report: &Report, explain: bool) -> Result<String, fmt::Error> {
             )?;
         }
         writeln!(out)?;
+    }
+    for BehindOwner { owner, reason, .. } in &report.behind_owners {
+        writeln!(out, "{YELLOW}behind:{YELLOW:#} {}: {reason}", one_line(owner))?;
     }
     for pause in &report.overdue_pauses {
         writeln!(out, "{RED}overdue pause:{RED:#} {pause}")?;
@@ -72,6 +83,9 @@ pub fn render(report: &Report, explain: bool) -> Result<String, fmt::Error> {
     write!(out, "{} in sync, {} drifted, {} missing, ", summary.in_sync, summary.drifted, summary.missing)?;
     summary.orphaned.iter().try_for_each(|orphaned| write!(out, "{orphaned} orphaned, "))?;
     write!(out, "{} not compared, {} not readable", summary.not_compared, summary.not_readable)?;
+    if let Some(behind) = summary.behind.filter(|behind| *behind > 0) {
+        write!(out, ", {behind} behind")?;
+    }
     if summary.not_declared > 0 {
         write!(out, ", {} not declared", summary.not_declared)?;
     }
@@ -84,6 +98,7 @@ pub fn render(report: &Report, explain: bool) -> Result<String, fmt::Error> {
 fn write_object(out: &mut String, object: &ObjectReport) -> fmt::Result {
     let (status, style) = match object.status {
         Status::InSync => ("in sync", GREEN),
+        Status::Behind => ("behind", YELLOW),
         Status::Drifted => ("drifted", RED),
         Status::Missing => ("missing", RED),
         Status::Orphaned => ("orphaned", YELLOW),
@@ -98,14 +113,16 @@ fn write_object(out: &mut String, object: &ObjectReport) -> fmt::Result {
     // Field ownership shows what the applier manages, and cannot prove that git lacks something.
     let by_ownership = object.compared_by == Some(ComparedBy::FieldOwnership);
     let absent = if by_ownership { "not among the applied fields" } else { "absent" };
-    object.drift.iter().try_for_each(|field| write_field(out, field, "", absent))?;
+    let is_behind = object.applied.as_ref().is_some_and(|applied| applied.behind.is_some());
+    let declared = Declared { label: if is_behind { "applied:" } else { "git: " }, absent };
+    object.drift.iter().try_for_each(|field| write_field(out, field, "", declared))?;
     if object.drifted_fields > object.drift.len() {
         writeln!(out, "  and {}", count(object.drifted_fields - object.drift.len(), "more field"))?;
     }
     object
         .mutated
         .iter()
-        .try_for_each(|field| write_field(out, field, " mutated by another webhook, not drift", absent))?;
+        .try_for_each(|field| write_field(out, field, " mutated by another webhook, not drift", declared))?;
     if let Some(command) = object.applied.as_ref().and_then(|applied| applied.restore.as_ref())
         && object.drift.iter().any(|field| field.finding.is_unsure_of_git(by_ownership))
     {
@@ -131,7 +148,7 @@ fn write_field(
     out: &mut String,
     Field { finding, managers, near_misses, edit, .. }: &Field,
     remark: &str,
-    absent_in_git: &str,
+    Declared { label, absent }: Declared,
 ) -> fmt::Result {
     let managed = (!managers.is_empty()).then(|| format!("managed by {}", managers.join(", ")));
     let notes: Vec<_> = finding.place.iter().map(ToString::to_string).chain(managed).collect();
@@ -141,7 +158,7 @@ fn write_field(
         let why = why.as_ref().map(|why| format!(": {}", one_line(why))).unwrap_or_default();
         writeln!(out, "    by {} at {time}{why}", one_line(by))?;
     }
-    writeln!(out, "    git:  {GREEN}{}{GREEN:#}", finding.git.as_deref().unwrap_or(absent_in_git))?;
+    writeln!(out, "    {label} {GREEN}{}{GREEN:#}", finding.git.as_deref().unwrap_or(absent))?;
     writeln!(out, "    live: {RED}{}{RED:#}", finding.live.as_deref().unwrap_or("absent"))?;
     near_misses
         .iter()

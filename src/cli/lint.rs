@@ -36,7 +36,7 @@ pub async fn run(args: Args) -> anyhow::Result<Exit> {
         (false, false) => Some(Api::connect(args.context).await?),
     };
     let Loaded { snapshot, owners, errors } = match &api {
-        Some(api) => load_with_cluster(config, api).await?,
+        Some(api) => load_with_cluster(config, api, &[]).await?,
         None => load_alone(config).await?,
     };
     let mut advice = match &api {
@@ -46,7 +46,7 @@ pub async fn run(args: Args) -> anyhow::Result<Exit> {
     let cluster = Place::new(&"cluster".into(), 0);
     advice.extend(
         owners
-            .warnings()
+            .warning()
             .map(|warning| Advice::note(&cluster, warning, "its rules are not checked; grant `list` on it")),
     );
     if api.is_none() && !snapshot.config.appliers.is_empty() {

@@ -6,6 +6,8 @@ mod completions;
 mod connect;
 mod dev_cert;
 mod diff;
+mod diff_cluster;
+mod diff_owners;
 mod diff_report;
 mod diff_text;
 mod lint;

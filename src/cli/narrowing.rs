@@ -3,6 +3,7 @@
 use super::target::Target;
 use crate::cluster::Api;
 use crate::config::Config;
+use crate::declared::Provenance;
 use crate::kubernetes::ObjectName;
 use crate::scan::ScanResult;
 
@@ -27,7 +28,21 @@ impl Narrowing {
     }
 
     pub fn includes(&self, result: &ScanResult, config: &Config) -> bool {
-        let mut candidates = [Some(result.object.clone()), owner_of(result, config)].into_iter().flatten();
+        self.includes_any([result.object.clone()].into_iter().chain(owner_of(&result.provenance, config)))
+    }
+
+    pub fn includes_owner(&self, provenance: &Provenance, config: &Config) -> bool {
+        !matches!(self, Self::Object(_)) && self.includes_any(owner_of(provenance, config).into_iter())
+    }
+
+    pub fn namespace(&self) -> Option<&String> {
+        match self {
+            Self::Object(object) | Self::Owner(object) => object.namespace.as_ref(),
+            Self::Nothing | Self::InFile(_) => None,
+        }
+    }
+
+    fn includes_any(&self, mut candidates: impl Iterator<Item = ObjectName>) -> bool {
         match self {
             Self::Nothing | Self::Object(_) => true,
             Self::InFile(target) => candidates.any(|candidate| target.matches(&candidate)),
@@ -52,9 +67,9 @@ impl Narrowing {
 }
 
 /// The marks of Argo CD do not always give the owner's namespace.
-fn owner_of(result: &ScanResult, config: &Config) -> Option<ObjectName> {
-    result.provenance.applied.as_ref()?;
-    let (kind, rest) = result.provenance.source.split_once('/')?;
+fn owner_of(provenance: &Provenance, config: &Config) -> Option<ObjectName> {
+    provenance.applied.as_ref()?;
+    let (kind, rest) = provenance.source.split_once('/')?;
     let (namespace, name) =
         rest.split_once('/').map_or((None, rest), |(namespace, name)| (Some(namespace), name));
     let owner_kind = config

@@ -14,7 +14,7 @@ use serde::de::DeserializeOwned;
 
 use crate::kubernetes::{Catalog, ObjectName};
 
-const TIMEOUT: Duration = Duration::from_secs(30);
+pub(super) const TIMEOUT: Duration = Duration::from_secs(30);
 const JSON: &str = "application/json";
 const RESERVED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.');
 
@@ -62,6 +62,8 @@ impl Api {
 
     fn new(mut config: kube::Config) -> anyhow::Result<Self> {
         config.connect_timeout = Some(Duration::from_secs(5));
+        // The server ends each watch sooner than this, so one that stays silent for so long is dead.
+        (config.read_timeout, config.reset_reader_on_write) = (Some(TIMEOUT), true);
         Ok(Self(config.try_into()?))
     }
 

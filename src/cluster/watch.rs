@@ -11,12 +11,16 @@ use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::value::RawValue;
 
+use super::api::TIMEOUT;
 use super::{Api, ApiError, Collection};
 
 pub type Watch<K> = BoxStream<'static, Result<watcher::Event<K>, ApiError>>;
 
 /// Annotations can be large, and a page is in memory whole.
 const PAGE_OBJECTS: u32 = 100;
+/// The client library starts a watch anew, without a word, once it has been silent for five seconds more than
+/// this. Our own time limit must come first, so that a dead watch is an error.
+const WATCH_SECONDS: u32 = TIMEOUT.as_secs() as u32 - 4;
 
 /// An object of any kind, kept as text. A tree of an owner's inventory would take ten times the memory.
 #[derive(Debug, Clone, Deserialize)]
@@ -52,7 +56,7 @@ fn follow<K>(api: kube::Api<K>, config: watcher::Config) -> Watch<K>
 where
     K: kube::Resource + Clone + DeserializeOwned + Debug + Send + 'static,
 {
-    let events = watcher(api, config.page_size(PAGE_OBJECTS)).default_backoff();
+    let events = watcher(api, config.page_size(PAGE_OBJECTS).timeout(WATCH_SECONDS)).default_backoff();
     events
         .map_err(|error| match error {
             watcher::Error::InitialListFailed(cause)

@@ -70,10 +70,39 @@ pub struct OwnerKind {
     pub path: Vec<String>,
     #[serde(default)]
     pub revision: Vec<String>,
+    /// The commit behind an ExternalArtifact, whose own revision is a digest.
+    pub origin_revision: Option<String>,
+    /// What it last set out to apply. It is behind if its source has another revision.
+    #[serde(default)]
+    pub attempted_revision: Vec<String>,
+    /// The conditions that tell that it cannot render or apply.
+    #[serde(default)]
+    pub failures: Vec<Failure>,
     pub inventory: Option<String>,
+    /// The inventory also lists what git tells the applier to skip, and does not say which.
+    #[serde(default)]
+    pub lists_skipped: bool,
+    /// A Namespace that it applies without listing it.
+    pub managed_namespace: Option<ManagedNamespace>,
+    /// Its objects name it in an owner reference, and have no marks.
+    #[serde(default)]
+    pub by_reference: bool,
+    /// An ApplicationSet's `create-only` and the like.
+    pub sync_policy: Option<String>,
     pub rules: Option<String>,
     pub service_account: Option<String>,
-    /// An owner with one of these deploys to another cluster, unless the value starts as given.
+    /// Where Argo CD's impersonation finds the service account.
+    pub project: Option<Project>,
+    /// The name of the controller's Deployment, whose `--default-service-account` holds for the other owners.
+    pub controller: Option<String>,
+    /// How the name of the controller's own account ends. Such an account is trusted within its namespace.
+    pub controller_account: Option<String>,
+    /// The name of a service account which shows that a hub deploys to this cluster.
+    pub hub_account: Option<String>,
+    /// The namespaces in which owners mostly are, for a user who may list neither them nor the namespaces.
+    #[serde(default)]
+    pub usual_namespaces: Vec<String>,
+    /// An owner with one of these deploys to another cluster, unless the value is as given or its objects are here.
     #[serde(default)]
     pub remote_unless: BTreeMap<String, Option<String>>,
     pub settings: Option<Settings>,
@@ -90,9 +119,39 @@ pub struct OwnerKind {
 pub struct Settings {
     pub config_map: String,
     /// Where an owner names the ConfigMap's namespace, if that is not its own.
-    pub namespace: String,
+    pub namespace: Option<String>,
     /// The ConfigMap's key that names one more mark.
-    pub mark_key: String,
+    pub mark_key: Option<String>,
+}
+
+/// A condition in an owner's status.
+#[derive(Debug, Clone, PartialEq, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Failure {
+    pub r#type: String,
+    /// Argo CD's conditions have none.
+    pub status: Option<String>,
+    /// The reasons with which it is no failure to render or apply.
+    #[serde(default)]
+    pub unless: Vec<String>,
+}
+
+#[derive(Debug, Clone, PartialEq, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct ManagedNamespace {
+    /// The path of its name.
+    pub name: String,
+    /// The path that must be set.
+    pub when: String,
+}
+
+/// An object of the owner's group, in the namespace of the settings.
+#[derive(Debug, Clone, PartialEq, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Project {
+    pub kind: String,
+    /// The path of its name in an owner.
+    pub name: String,
 }
 
 fn yes() -> bool {

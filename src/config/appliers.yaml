@@ -23,23 +23,31 @@
   owner:
     group: argoproj.io
     kind: Application
-    # `status.sync` is only what was compared.
+    # The hydrator syncs a generated branch, where nobody makes a change. `status.sync` is only what was compared.
     repository:
+      - spec.sourceHydrator.drySource.repoURL
       - status.operationState.syncResult.sources.*.repoURL
       - status.operationState.syncResult.source.repoURL
       - spec.sources.*.repoURL
       - spec.source.repoURL
     path:
+      - spec.sourceHydrator.drySource.path
       - status.operationState.syncResult.sources.*.path|chart
       - status.operationState.syncResult.source.path|chart
       - spec.sources.*.path|chart
       - spec.source.path|chart
     revision:
+      - status.sourceHydrator.lastSuccessfulOperation.drySHA
       - status.operationState.syncResult.revisions.*
       - status.operationState.syncResult.revision
       - status.history.last.revisions.*
       - status.history.last.revision
+    failures: [{type: ComparisonError}, {type: InvalidSpecError}]
     inventory: status.resources
+    managedNamespace: {name: spec.destination.namespace, when: spec.syncPolicy.managedNamespaceMetadata}
+    project: {kind: AppProject, name: spec.project}
+    hubAccount: argocd-manager
+    usualNamespaces: &argocd [argocd, openshift-gitops]
     rules: spec.ignoreDifferences
     patches: spec.source.kustomize.patches
     skipsMatching: true
@@ -47,6 +55,23 @@
       spec.destination.server: https://kubernetes.default.svc
       spec.destination.name: in-cluster
     settings: {configMap: argocd-cm, namespace: status.controllerNamespace, markKey: application.instanceLabelKey}
+
+- name: argocd
+  managers: [argocd-applicationset-controller]
+  lastApplied: false
+  restore: kubectl annotate applicationset {name} -n {namespace} argocd.argoproj.io/application-set-refresh=true
+  revertsIf: []
+  owner:
+    group: argoproj.io
+    kind: ApplicationSet
+    byReference: true
+    failures: [{type: ErrorOccurred, status: "True"}]
+    inventory: status.resources
+    rules: spec.ignoreApplicationDifferences
+    syncPolicy: spec.syncPolicy.applicationsSync
+    controllerAccount: applicationset-controller
+    usualNamespaces: *argocd
+    settings: {configMap: argocd-cmd-params-cm}
 
 - name: flux
   managers: [kustomize-controller]
@@ -70,10 +95,22 @@
     group: kustomize.toolkit.fluxcd.io
     kind: Kustomization
     sourceRef: [spec.sourceRef]
-    sourceKinds: &sources {source.toolkit.fluxcd.io: [GitRepository, OCIRepository, HelmRepository, Bucket]}
+    sourceKinds:
+      source.toolkit.fluxcd.io: [GitRepository, OCIRepository, Bucket, ExternalArtifact]
+      source.extensions.fluxcd.io: [ArtifactGenerator]
     path: [spec.path]
     revision: [status.lastAppliedRevision]
+    originRevision: status.lastAppliedOriginRevision
+    # The second stays behind while a health check fails.
+    attemptedRevision: [status.lastAttemptedRevision, status.lastAppliedRevision]
+    failures: &notReady
+      - type: Ready
+        status: "False"
+        unless: [Progressing, DependencyNotReady, HealthCheckFailed, HealthCheckCanceled, TestFailed]
     inventory: status.inventory.entries
+    listsSkipped: true
+    controller: kustomize-controller
+    usualNamespaces: &flux [flux-system]
     rules: spec.ignore
     patches: spec.patches
     serviceAccount: spec.serviceAccountName
@@ -98,10 +135,13 @@
     group: helm.toolkit.fluxcd.io
     kind: HelmRelease
     sourceRef: [spec.chart.spec.sourceRef, spec.chartRef]
-    sourceKinds: *sources
+    sourceKinds: {source.toolkit.fluxcd.io: [GitRepository, OCIRepository, HelmRepository, Bucket, HelmChart, ExternalArtifact]}
     path: [spec.chart.spec.chart]
     revision: [status.history.0.chartVersion]
     inventory: status.inventory.entries
+    failures: *notReady
+    controller: helm-controller
+    usualNamespaces: *flux
     rules: spec.driftDetection.ignore
     patches: spec.postRenderers[].kustomize.patches
     serviceAccount: spec.serviceAccountName
@@ -121,6 +161,9 @@
   owner:
     group: fluxcd.controlplane.io
     kind: ResourceSet
+    failures: *notReady
+    controller: flux-operator
+    usualNamespaces: *flux
     revision: [status.lastAppliedRevision]
     inventory: status.inventory.entries
     serviceAccount: spec.serviceAccountName
@@ -137,6 +180,8 @@
   owner:
     group: fluxcd.controlplane.io
     kind: FluxInstance
+    failures: *notReady
+    usualNamespaces: *flux
     patches: spec.kustomize.patches
     revision: [status.lastAppliedRevision]
     inventory: status.inventory.entries

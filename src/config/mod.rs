@@ -15,7 +15,7 @@ use serde::Deserialize;
 use crate::ignore::{Advice, RuleSet};
 use crate::kubernetes::identities;
 use crate::text::Pattern;
-pub use applier::{Applier, OwnerKind};
+pub use applier::{Applier, Failure, OwnerKind};
 pub use mode_override::{Choice, ModeOverride, Requesters, fits};
 pub use source::{Auth, Chart, Origin, Remote, SourceConfig, is_exact_version};
 pub use switch::{PauseTarget, Switch};

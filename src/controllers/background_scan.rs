@@ -10,7 +10,7 @@ use super::CatalogController;
 use super::report_contents::Findings;
 use super::reports::Reports;
 use crate::cluster::{Api, Event, Events, Lease, OwnerCache, Regarding};
-use crate::declared::Snapshot;
+use crate::declared::{Snapshot, Unguarded};
 use crate::kubernetes::ObjectName;
 use crate::scan::{self, Coverage, OverduePause, PauseSearch, ScanResult, Scope, SyncStatus};
 use crate::sync::Store;
@@ -34,6 +34,7 @@ struct Tally {
     drifting: HashSet<Regarding>,
     /// Since when objects of an inventory have been missing. It may list them before they are applied.
     missing_since: HashMap<ObjectName, Instant>,
+    skipped: HashSet<ObjectName>,
     coverage: Coverage,
     warnings: Vec<String>,
     overdue_pauses: Vec<OverduePause>,
@@ -114,13 +115,13 @@ impl BackgroundScan {
         let (mut tally, mut objects, began) = (Tally::default(), 0, Instant::now());
         tally.findings = snapshot.config.scan.reports.then(Findings::default);
         let mut pauses = PauseSearch::of(snapshot);
-        let mut warnings =
-            scan::cluster(&self.api, snapshot, &self.owners.load(), &Scope::default(), &mut |result| {
-                objects += 1;
-                pauses.note(&result);
-                self.note(&result, snapshot.config.scan.grace.0, last, &mut tally);
-            })
-            .await;
+        let scope = Scope { skipped: last.skipped.clone(), ..Scope::default() };
+        let mut warnings = scan::cluster(&self.api, snapshot, &self.owners.load(), &scope, &mut |result| {
+            objects += 1;
+            pauses.note(&result);
+            self.note(&result, snapshot.config.scan.grace.0, last, &mut tally);
+        })
+        .await;
         let (paused, unlisted) = pauses.run(&self.api).await;
         tally.overdue_pauses = pauses.overdue(&self.api, &paused).await;
         self.announce_pauses(&tally.overdue_pauses, &last.overdue_pauses);
@@ -197,11 +198,15 @@ impl BackgroundScan {
             let first_missed = last.missing_since.get(&result.object).copied().unwrap_or_else(Instant::now);
             since = Some(*tally.missing_since.entry(result.object.clone()).or_insert(first_missed));
         }
+        if result.status == SyncStatus::Unguarded(Unguarded::Skipped) {
+            tally.skipped.insert(result.object.clone());
+        }
         let state = match result.status {
             SyncStatus::Unguarded(why) if why.is_orphan() => "orphaned",
             SyncStatus::Unguarded(_) => return,
             SyncStatus::InSync | SyncStatus::Ignored => return,
             SyncStatus::Unreadable(_) => "unreadable",
+            SyncStatus::Behind => "behind",
             _ if since.is_some_and(|at| at.elapsed() < grace) => "pending",
             SyncStatus::Drifted => "drifted",
             SyncStatus::Missing => "missing",

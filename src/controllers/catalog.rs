@@ -96,7 +96,7 @@ impl CatalogController {
     async fn publish(&self) -> anyhow::Result<()> {
         let state = self.store.load();
         let catalog = self.read(&state.snapshot).await?;
-        let warning = catalog.warnings().next();
+        let warning = catalog.warning();
         if self.store.load().snapshot.catalog.as_deref() != Some(&catalog) {
             self.store.set_catalog(catalog);
         }

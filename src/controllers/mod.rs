@@ -3,6 +3,7 @@
 mod background_scan;
 mod catalog;
 mod certificate_secret;
+mod destinations;
 mod match_conditions;
 mod owners;
 mod registration;
@@ -13,5 +14,6 @@ mod webhook_rules;
 pub use background_scan::BackgroundScan;
 pub use catalog::CatalogController;
 pub use certificate_secret::CertificateSecret;
+pub use destinations::find_local_destinations;
 pub use owners::OwnerController;
 pub use registration::Registration;

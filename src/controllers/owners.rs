@@ -13,7 +13,7 @@ use tracing::{info, warn};
 
 use crate::cluster::{Api, ApiError, Collection, Document, OwnerCache};
 use crate::config::Config;
-use crate::declared::{Owner, OwnerSource, WatchState};
+use crate::declared::{Owner, OwnerSource, Owners, WatchState};
 use crate::sync::Store;
 use crate::telemetry::Outage;
 
@@ -40,12 +40,22 @@ struct Watched {
     outage: Outage,
 }
 
+/// The owner's objects stay guarded by what it last applied, which may no longer be what git has.
+fn log_new_failure(source: &OwnerSource, owner: &Owner, known: &Owners) {
+    let (kind, Owner { name, namespace, .. }) = (&source.owner_kind, owner);
+    let mut before = known.named(&kind.group, &kind.kind, name, Some(namespace));
+    if source.is_owner && owner.progress.has_failed() && !before.any(|before| before.progress.has_failed()) {
+        warn!(kind = kind.kind, namespace, name, why = owner.behind(known), "an owner is behind");
+    }
+}
+
 impl OwnerController {
     pub async fn run(self) {
         let (mut changes, deadline) = (self.store.changes(), Instant::now() + FIRST_LIST_TIMEOUT);
         let (mut plan, mut watched, mut events) = (None, Vec::new(), SelectAll::new());
         let mut checks = tokio::time::interval(Duration::from_secs(5));
         changes.mark_changed();
+        self.owners.update(|owners| owners.begin_watching(Timestamp::now()));
         loop {
             tokio::select! {
                 Ok(()) = changes.changed() => {
@@ -87,8 +97,7 @@ impl OwnerController {
                 group = source.owner_kind.group,
                 "owners are not watched: the kind is not installed, or not followed"
             );
-            self.owners
-                .update(|owners| owners.replace(&source.owner_kind, Vec::new(), WatchState::NotInstalled));
+            self.replace(source, Vec::new(), WatchState::NotInstalled);
         }
         let installed = plan.iter().filter(|(_, collection)| collection.is_some());
         let watched = |source: &OwnerSource| Watched {
@@ -101,45 +110,51 @@ impl OwnerController {
     }
 
     fn handle(&self, watched: &mut Watched, event: Result<Event<Document>, ApiError>) {
-        let kind = &watched.source.owner_kind;
+        let source = &watched.source;
         match event {
             Ok(Event::Init) => (watched.listed, watched.interrupted) = (Some(Vec::new()), None),
             Ok(Event::InitApply(document)) => {
                 watched.listed.get_or_insert_default().extend(self.trim(&watched.source, &document))
             }
             Ok(Event::InitDone) => {
-                self.owners.update(|owners| {
-                    owners.replace(kind, watched.listed.take().unwrap_or_default(), WatchState::Synced)
-                });
+                self.replace(source, watched.listed.take().unwrap_or_default(), WatchState::Synced);
                 watched.outage.note(Ok(()));
             }
             Ok(Event::Apply(document)) => {
                 let owner = self.trim(&watched.source, &document);
-                self.owners.update(|owners| owner.into_iter().for_each(|owner| owners.insert(kind, owner)));
+                self.owners.update(|owners| owner.into_iter().for_each(|owner| owners.insert(source, owner)));
                 self.recover(watched);
             }
             Ok(Event::Delete(document)) => {
                 self.owners.update(|owners| {
-                    owners.remove(kind, &document.name_any(), &document.namespace().unwrap_or_default())
+                    owners.remove(
+                        source,
+                        &document.name_any(),
+                        &document.namespace().unwrap_or_default(),
+                        Timestamp::now(),
+                    )
                 });
                 self.recover(watched);
             }
             Err(error) => {
-                self.owners.update(|owners| owners.set_state(kind, WatchState::Failed(error.to_string())));
+                self.owners.update(|owners| owners.set_state(source, WatchState::Failed(error.to_string())));
                 watched.interrupted = watched.listed.is_none().then(Instant::now);
-                watched.outage.note::<()>(Err(anyhow::anyhow!("{}: {error}", kind.kind)));
+                watched.outage.note::<()>(Err(anyhow::anyhow!("{}: {error}", source.title())));
             }
         }
     }
 
+    fn replace(&self, source: &OwnerSource, listed: Vec<Owner>, state: WatchState) {
+        self.owners.update(|owners| {
+            owners.replace(source, listed, Timestamp::now());
+            owners.set_state(source, state);
+        });
+    }
+
     fn trim(&self, source: &OwnerSource, document: &Document) -> Option<Owner> {
-        let state = self.store.load();
-        let owner = source.read(
-            document.json.get(),
-            &state.snapshot.config.appliers,
-            &self.owners.load(),
-            Timestamp::now(),
-        );
+        let (state, known) = (self.store.load(), self.owners.load());
+        let owner =
+            source.read(document.json.get(), &state.snapshot.config.appliers, &known, Timestamp::now());
         let complain = |_: &_| {
             warn!(
                 kind = source.owner_kind.kind,
@@ -147,7 +162,7 @@ impl OwnerController {
                 "an owner is left out: it is past 128 levels or 1,000,000 values"
             )
         };
-        owner.inspect_err(complain).ok()
+        owner.inspect_err(complain).ok().inspect(|owner| log_new_failure(source, owner, &known))
     }
 
     fn check_recovery(&self, watched: &mut Watched) {
@@ -158,19 +173,17 @@ impl OwnerController {
 
     fn recover(&self, watched: &mut Watched) {
         if watched.interrupted.take().is_some() {
-            self.owners.update(|owners| owners.set_state(&watched.source.owner_kind, WatchState::Synced));
+            self.owners.update(|owners| owners.set_state(&watched.source, WatchState::Synced));
             watched.outage.note(Ok(()));
         }
     }
 
     fn check_readiness(&self, config: &Config, is_overdue: bool) {
         let (owners, mut untried) = (self.owners.load(), OwnerSource::all(&config.appliers));
-        untried.retain(|source| owners.state(&source.owner_kind.group, &source.owner_kind.kind).is_none());
+        untried.retain(|source| owners.state_of(source).is_none());
         if untried.is_empty() || is_overdue {
             let failed = || WatchState::Failed("the API server has not answered".into());
-            self.owners.update(|owners| {
-                untried.iter().for_each(|source| owners.set_state(&source.owner_kind, failed()))
-            });
+            self.owners.update(|owners| untried.iter().for_each(|source| owners.set_state(source, failed())));
             self.owners.set_ready();
         }
     }

@@ -19,9 +19,11 @@ mod provenance;
 mod snapshot;
 mod source;
 
-pub use applied::{Applied, Listing, Owner, OwnerSource, Owners, Unguarded, WatchState};
+pub use applied::{
+    Applied, AppliedAt, Listing, Owner, OwnerName, OwnerSource, Owners, Unguarded, WatchState,
+};
 pub use declaration::{Basis, Declaration};
 pub use object::{Declared, Role};
-pub use provenance::{AppliedFrom, Location, Provenance};
+pub use provenance::{AppliedFrom, Location, OwnerPresence, Provenance};
 pub use snapshot::{Entry, Kind, Snapshot};
 pub use source::{Caveat, CaveatKind, Contents, SkipReason, Skipped, Source};

@@ -27,6 +27,22 @@ pub struct AppliedFrom {
     /// The applier's own command that applies the object again.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub restore: Option<String>,
+    /// Why what the owner last applied may not be what git has.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub behind: Option<String>,
+    #[serde(skip)]
+    pub owner_presence: OwnerPresence,
+}
+
+#[derive(Debug, Clone, Copy, Default, PartialEq)]
+pub enum OwnerPresence {
+    /// We have it, or there is none to have.
+    #[default]
+    Known,
+    /// It is not in this cluster.
+    Elsewhere,
+    /// It may be among those that cannot be read.
+    Unread,
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize)]
@@ -51,6 +67,10 @@ impl Provenance {
         [self.source.as_str()].into_iter().chain(of_owner)
     }
 
+    pub fn behind(&self) -> Option<&str> {
+        self.applied.as_ref()?.behind.as_deref()
+    }
+
     pub fn short_revision(&self) -> &str {
         short(&self.revision)
     }
@@ -64,6 +84,12 @@ fn short(revision: &str) -> &str {
     } else {
         revision
     }
+}
+
+/// The same for people. A digest keeps its algorithm, so that it does not pass for a commit.
+pub(super) fn cite_revision(revision: &str) -> String {
+    let algorithm = if revision.contains("sha256:") { "sha256:" } else { "" };
+    format!("{algorithm}{}", short(revision))
 }
 
 /// `platform@3f2a91c, apps/web.yaml:16`, or `Kustomization flux-system/shop, https://example.com/platform.git@3f2a91c, ./apps`
@@ -86,8 +112,12 @@ impl fmt::Display for Provenance {
 
 impl fmt::Display for Location {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let revision = self.revision.as_deref().map(short);
-        let at = [self.repository.as_deref(), revision].into_iter().flatten().collect::<Vec<_>>().join("@");
+        let revision = self.revision.as_deref().map(cite_revision);
+        let at = [self.repository.as_deref(), revision.as_deref()]
+            .into_iter()
+            .flatten()
+            .collect::<Vec<_>>()
+            .join("@");
         let parts: Vec<_> =
             [at.as_str()].into_iter().filter(|at| !at.is_empty()).chain(self.path.as_deref()).collect();
         out.write_str(&one_line(&parts.join(", ")))

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use super::schema::Schema;
 use super::{builtin_kinds, guess_plural};
 use crate::json::Json;
+use crate::text::some_of;
 
 /// What a cluster has told us about itself.
 #[derive(Debug, Clone, Default, PartialEq)]
@@ -42,12 +43,10 @@ pub struct Version {
 
 impl Catalog {
     /// One line for each CRD that could not be read.
-    pub fn warnings(&self) -> impl Iterator<Item = String> {
-        self.unread_definitions.iter().map(|((group, kind), why)| {
-            format!(
-                "the CRD of {kind}.{group} cannot be read, so only a CRD in git can tell its defaults: {why}"
-            )
-        })
+    pub fn warning(&self) -> Option<String> {
+        let why = self.unread_definitions.values().next()?;
+        let kinds = some_of(self.unread_definitions.keys().map(|(group, kind)| format!("{kind}.{group}")));
+        Some(format!("the CRD of {kinds} cannot be read, so only a CRD in git can tell its defaults: {why}"))
     }
 
     /// The kinds that an applier may have written.

@@ -49,8 +49,11 @@ const SERVICE_ACCOUNTS: &[(&str, &str)] = &[
          validatingadmissionpolicy-status-controller volumeattributesclass-protection-controller argocd-manager \
          keda-operator",
     ),
-    ("argocd", "argocd-application-controller argocd-manager"),
-    ("openshift-gitops", "openshift-gitops-argocd-application-controller"),
+    ("argocd", "argocd-application-controller argocd-applicationset-controller argocd-manager"),
+    (
+        "openshift-gitops",
+        "openshift-gitops-argocd-application-controller openshift-gitops-applicationset-controller",
+    ),
     ("flux-system", "kustomize-controller helm-controller"),
     ("keda", "keda-operator"),
     ("openshift-keda", "keda-operator"),
@@ -109,7 +112,14 @@ pub fn is_argo_cd(manager: &str) -> bool {
 pub fn applies_manifests(manager: &str) -> bool {
     manager.starts_with("kubectl")
         || is_argo_cd(manager)
-        || matches!(manager, "helm" | "helm-controller" | "kustomize-controller" | "flux-operator")
+        || matches!(
+            manager,
+            "helm"
+                | "helm-controller"
+                | "kustomize-controller"
+                | "flux-operator"
+                | "argocd-applicationset-controller"
+        )
 }
 
 /// Argo CD's server, under the names that its manifests, chart and operators give it. It writes what

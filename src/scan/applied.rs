@@ -2,10 +2,11 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::{Inspector, Report, SyncStatus, parse_item, unserved};
+use super::{Inspector, Report, SyncStatus, absent, parse_item, unserved};
 use crate::cluster::{Api, ApiError};
-use crate::declared::{Applied, Declaration, Unguarded};
+use crate::declared::{Declaration, Listing, Unguarded};
 use crate::kubernetes::{FOLDED_ENTRIES, ObjectRef, Resource, join_api_version};
+use crate::text::some_of;
 
 /// Kinds that controllers make by the thousand. They are listed only if an inventory has one.
 const MADE_BY_CONTROLLERS: &[&str] = &[
@@ -43,9 +44,13 @@ pub async fn scan(api: &Api, inspector: &Inspector<'_>, report: Report<'_>) -> V
     let (snapshot, scope) = (inspector.snapshot, inspector.scope);
     let owners: Vec<_> = inspector.owners.applied(&snapshot.config.appliers).collect();
     let mut inventory: BTreeMap<_, Unseen<'_>> = BTreeMap::new();
-    for listed in owners.iter().flat_map(Applied::inventory).filter(|declaration| {
-        scope.has_namespace(declaration.object.namespace) && !snapshot.lists(declaration.object)
-    }) {
+    for listed in owners
+        .iter()
+        .flat_map(|owner| owner.listed(|listing| listing != Listing::AwaitsPruning))
+        .filter(|declaration| {
+            scope.has_namespace(declaration.object.namespace) && !snapshot.lists(declaration.object)
+        })
+    {
         let object = listed.object;
         inventory
             .entry((object.group, object.kind))
@@ -79,15 +84,16 @@ pub async fn scan(api: &Api, inspector: &Inspector<'_>, report: Report<'_>) -> V
         }
     }
     for listed in inventory.into_values().flat_map(BTreeMap::into_values).flat_map(BTreeMap::into_values) {
-        inspector
-            .unseen(&[listed], unserved(snapshot, listed.object.group))
-            .into_iter()
-            .for_each(&mut *report);
+        let result = match unserved(snapshot, listed.object.group) {
+            SyncStatus::Missing => absent::result(api, inspector, listed).await,
+            status => inspector.unseen(&[listed], status),
+        };
+        result.into_iter().for_each(&mut *report);
     }
-    let more = if unread.len() > 10 { format!(" and {} more", unread.len() - 10) } else { String::new() };
-    let kinds = unread.iter().take(10).copied().collect::<Vec<_>>().join(", ");
     (!unread.is_empty())
-        .then(|| format!("these kinds cannot be listed, and no inventory names any of them: {kinds}{more}"))
+        .then(|| {
+            format!("these kinds cannot be listed, and no inventory names any of them: {}", some_of(&unread))
+        })
         .into_iter()
         .collect()
 }
@@ -103,12 +109,13 @@ impl KindScan<'_, '_> {
                 }
                 other => other.clone(),
             };
-            let status = listed
-                .map_or_else(|error| SyncStatus::Unreadable(error.to_string()), |()| SyncStatus::Missing);
-            let unseen = self.unseen.remove(namespace).unwrap_or_default().into_values();
-            unseen
-                .filter_map(|listed| self.inspector.unseen(&[listed], status.clone()))
-                .for_each(&mut *report);
+            for unseen in self.unseen.remove(namespace).unwrap_or_default().into_values() {
+                let result = match &listed {
+                    Ok(()) => absent::result(self.api, self.inspector, unseen).await,
+                    Err(error) => self.inspector.unseen(&[unseen], SyncStatus::Unreadable(error.to_string())),
+                };
+                result.into_iter().for_each(&mut *report);
+            }
         }
         whole
     }

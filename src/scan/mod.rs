@@ -1,6 +1,7 @@
 //! Holds live objects against git, from a cluster or from a file. `diff` and the background scan
 //! differ only in what they do with each [`ScanResult`].
 
+mod absent;
 mod applied;
 mod autoscalers;
 mod coverage;
@@ -10,6 +11,7 @@ mod object;
 mod pauses;
 mod samples;
 
+use std::collections::HashSet;
 use std::time::Instant;
 
 use jiff::Timestamp;
@@ -29,7 +31,7 @@ pub use object::object;
 pub use pauses::{OverduePause, PauseSearch};
 pub use samples::lint_with_samples;
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Scope {
     pub namespace: Option<String>,
     pub explain: bool,
@@ -37,6 +39,8 @@ pub struct Scope {
     pub is_thorough: bool,
     /// Work out the patches that would take each object's drift into git.
     pub adopts: bool,
+    /// The objects that an earlier scan found Flux to skip. Only a scan soon after a reconciliation can tell.
+    pub skipped: HashSet<ObjectName>,
 }
 
 type Report<'r> = &'r mut (dyn FnMut(ScanResult) + Send);
@@ -93,6 +97,8 @@ pub struct ScanResult {
     /// When git came to declare it as it does, if we saw that.
     pub declared_since: Option<Instant>,
     pub status: SyncStatus,
+    /// What limits the status.
+    pub remark: Option<&'static str>,
     /// Absent if the object was not compared.
     pub compared_by: Option<ComparedBy>,
     pub scanned: Scanned,
@@ -115,6 +121,8 @@ pub enum ComparedBy {
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum SyncStatus {
     InSync,
+    /// It is as its owner last applied it, but that may not be what git has.
+    Behind,
     Drifted,
     Missing,
     /// A rule covers the whole object.
@@ -164,10 +172,11 @@ impl<'s> Inspector<'s> {
         let scanner = Scanner { config, autoscalers: &self.autoscalers, explain: self.scope.explain };
         let (closest, scanned) = scanner.scan(&baselines, &live)?;
         let closest = closest.declaration();
+        let result = ScanResult::new(&closest, SyncStatus::InSync);
         let status = match scanned.total {
             0 => self.unless_ignored(
                 &baselines.iter().map(Baseline::declaration).collect::<Vec<_>>(),
-                SyncStatus::InSync,
+                if result.provenance.behind().is_some() { SyncStatus::Behind } else { SyncStatus::InSync },
             ),
             _ => SyncStatus::Drifted,
         };
@@ -182,7 +191,8 @@ impl<'s> Inspector<'s> {
             scanned,
             uid: live.metadata("uid").unwrap_or_default().into(),
             has_pause: live.annotation(pause::KEY).is_some(),
-            ..ScanResult::new(&closest, status)
+            status,
+            ..result
         })
     }
 
@@ -229,6 +239,7 @@ impl ScanResult {
             provenance,
             declared_since,
             status,
+            remark: None,
             compared_by: None,
             scanned: Scanned::default(),
             uid: String::new(),

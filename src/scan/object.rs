@@ -1,6 +1,6 @@
 //! Scans one object, which takes a read or two where a whole scan lists every kind.
 
-use super::{Inspector, ScanResult, Scope, SyncStatus, autoscalers};
+use super::{Inspector, ScanResult, Scope, SyncStatus, absent, autoscalers};
 use crate::cluster::Api;
 use crate::declared::{Listing, Owners, Snapshot, Unguarded};
 use crate::json::Object;
@@ -26,11 +26,12 @@ pub async fn object(
     let ObjectName { group, version, kind, name, .. } = object;
     let id =
         ObjectRef { group, version, kind, namespace: object.namespace.as_deref().unwrap_or_default(), name };
-    let scope = Scope { namespace: object.namespace.clone(), ..*scope };
+    let scope = Scope { namespace: object.namespace.clone(), ..scope.clone() };
     let mut inspector = Inspector::new(snapshot, owners, &scope);
     let listed = snapshot.declarations_of(id);
-    let inventory =
-        owners.applied_listing(&snapshot.config.appliers, id).filter(|found| found.1 == Listing::Declared);
+    let inventory = owners
+        .applied_listing(&snapshot.config.appliers, id)
+        .filter(|found| found.1 != Listing::AwaitsPruning);
     let inventory =
         inventory.as_ref().map(|(applied, _)| applied.declaration(id, None, &crate::json::Json::Null));
     let served = snapshot.catalog.as_ref().and_then(|catalog| catalog.get(group, kind));
@@ -45,8 +46,10 @@ pub async fn object(
         let Some(text) =
             read(api, snapshot, ObjectName { version: version.clone(), ..object.clone() }).await?
         else {
-            let declarations = if listed.is_empty() { Vec::from_iter(inventory) } else { listed };
-            let result = inspector.unseen(&declarations, SyncStatus::Missing);
+            let result = match inventory.filter(|_| listed.is_empty()) {
+                Some(inventory) => absent::result(api, &inspector, inventory).await,
+                None => inspector.unseen(&listed, SyncStatus::Missing),
+            };
             return result.ok_or_else(|| NotScanned::Absent(object.clone()).into());
         };
         let too_large =

@@ -13,6 +13,7 @@ use crate::declared::Snapshot;
 use crate::json::Object;
 use crate::kubernetes::{Catalog, LiveObject, ObjectName, ObjectRef, join_api_version};
 use crate::pause::{self, Pause, PausedFor};
+use crate::text::some_of;
 use crate::verdict::break_glass::Grant;
 
 /// The kinds to look in: those of owners, and those in which a scan came across a pause.
@@ -66,9 +67,9 @@ impl<'c> PauseSearch<'c> {
         }
     }
 
-    /// With a warning for each kind that cannot be listed.
-    pub async fn run(&self, api: &Api) -> (Vec<Paused>, Vec<String>) {
-        let (mut found, mut warnings) = (Vec::<Paused>::new(), Vec::new());
+    /// With a warning if some kinds cannot be listed.
+    pub async fn run(&self, api: &Api) -> (Vec<Paused>, Option<String>) {
+        let (mut found, mut unread) = (Vec::<Paused>::new(), Vec::new());
         for resource in self.kinds.iter().filter_map(|(group, kind)| self.catalog?.get(group, kind)) {
             let version = resource.preferred_version();
             let api_version = join_api_version(&resource.group, version);
@@ -88,10 +89,11 @@ impl<'c> PauseSearch<'c> {
             let path = Api::path(&resource.group, version, "", &resource.plural, "");
             let path = format!("{path}?labelSelector={}", Api::escape(pause::KEY));
             if let Err(error) = api.list(&path, &mut each).await {
-                warnings.push(format!("a paused {} would go unseen: {error}", resource.kind));
+                unread.push((&resource.kind, error));
             }
         }
-        (found, warnings)
+        let kinds = some_of(unread.iter().map(|(kind, _)| kind));
+        (found, unread.first().map(|(_, error)| format!("a paused {kinds} would go unseen: {error}")))
     }
 
     /// Those among `paused` that no open break-glass holds.

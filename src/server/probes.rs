@@ -1,6 +1,6 @@
 //! `/metrics`, `/healthz` and `/readyz`.
 
-use std::collections::HashSet;
+use std::collections::{BTreeMap, HashSet};
 use std::sync::Arc;
 
 use hyper::body::Incoming;
@@ -65,25 +65,21 @@ impl Probes {
         metrics.keep_sources(|name| sources.contains(name) || is_owners(name));
 
         let appliers = &metrics.appliers;
-        config
-            .appliers
-            .iter()
-            .for_each(|applier| drop(appliers.untrusted_writes.with_label_values(&[&applier.name])));
-        [&appliers.owners, &appliers.owners_up].iter().for_each(|gauges| gauges.reset());
-        for OwnerSource { owner_kind, .. } in &watched {
-            if let Some(state) = owners
-                .state(&owner_kind.group, &owner_kind.kind)
-                .filter(|state| **state != WatchState::NotInstalled)
-            {
-                appliers
-                    .owners_up
-                    .with_label_values(&[&owner_kind.kind])
-                    .set((*state == WatchState::Synced).into());
-                appliers
-                    .owners
-                    .with_label_values(&[&owner_kind.kind])
-                    .set(gauge_value(owners.count(owner_kind)));
+        for applier in &config.appliers {
+            drop(appliers.untrusted_writes.with_label_values(&[&applier.name]));
+        }
+        let mut by_kind = BTreeMap::<&str, (usize, bool)>::new();
+        for source in &watched {
+            if let Some(state) = owners.state_of(source).filter(|state| **state != WatchState::NotInstalled) {
+                let (count, is_up) = by_kind.entry(&source.owner_kind.kind).or_insert((0, true));
+                *count += owners.of_source(source).count();
+                *is_up &= *state == WatchState::Synced;
             }
+        }
+        [&appliers.owners, &appliers.owners_up].iter().for_each(|gauges| gauges.reset());
+        for (kind, (count, is_up)) in by_kind {
+            appliers.owners.with_label_values(&[kind]).set(gauge_value(count));
+            appliers.owners_up.with_label_values(&[kind]).set(is_up.into());
         }
     }
 }

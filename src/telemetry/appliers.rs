@@ -6,6 +6,7 @@ use super::metrics::Builder;
 
 pub struct ApplierMetrics {
     pub untrusted_writes: IntCounterVec,
+    pub unguarded_writes: IntCounterVec,
     pub guarded: IntGaugeVec,
     pub unguarded: IntGaugeVec,
     pub owners: IntGaugeVec,
@@ -19,6 +20,11 @@ impl ApplierMetrics {
                 "untrusted_applier_writes_total",
                 &["applier"],
                 "Writes made like an applier's, by a user who is not trusted.",
+            )?,
+            unguarded_writes: new.counters(
+                "unguarded_writes_total",
+                &["applier", "reason"],
+                "Untrusted writes that passed because the object is not guarded.",
             )?,
             guarded: new.gauges(
                 "guarded_objects",

@@ -80,7 +80,8 @@ pub fn judge(judge: &Judge<'_, '_>) -> Result<Option<Verdict>, NoVerdict> {
         .filter(|_| may_cascade(request))
         .and_then(|old| CascadeParent::of(subject.id.kind, old));
     let owners = owners.applied(&snapshot.config.appliers).take_while(|_| parent.is_some());
-    let owners: Vec<_> = owners.filter(|owner| !owner.applies_as(&request.user_info.username)).collect();
+    let owners: Vec<_> =
+        owners.filter(|owner| !owner.applies_as(&request.user_info.username, &snapshot.config)).collect();
     let mut contents = parent.into_iter().flat_map(|parent| parent.contents(snapshot, &owners)).peekable();
     if judge.baselines.is_empty() && contents.peek().is_none() {
         return Ok(None);

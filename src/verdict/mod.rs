@@ -24,8 +24,8 @@ mod write;
 
 use std::time::Duration;
 
-use crate::declared::Source;
 use crate::declared::baseline::World;
+use crate::declared::{OwnerName, Source};
 use crate::ignore::JqSteps;
 use crate::json::Object;
 pub use deletion::{is_wholly_ignored, may_cascade};
@@ -43,6 +43,8 @@ pub struct Context<'a> {
     pub fetched: &'a [(&'a ObjectPath, Fetched<'a>)],
     /// Whether one more object may be asked for. If not, it counts as unreadable.
     pub may_fetch: bool,
+    /// Whether the object's owner may be asked for, to replace the copy that our watch has given us.
+    pub may_read_owner: bool,
     /// The time since a source synced, if that is past its `maxStaleness`.
     pub staleness: &'a dyn Fn(&Source) -> Option<Duration>,
     pub jq_steps: JqSteps,
@@ -65,6 +67,8 @@ pub enum NoVerdict {
     Malformed(#[from] serde_json::Error),
     #[error("the verdict depends on an object that has not been read")]
     NeedsObject(Box<ObjectPath>),
+    #[error("the verdict depends on an owner that may have changed")]
+    NeedsOwner(Box<OwnerName>),
 }
 
 impl<'a> Context<'a> {

@@ -7,7 +7,7 @@ use super::requester::Requester;
 use crate::config::{Choice, Config, Mode, ModeOverride, Requesters, fits};
 use crate::declared::{Basis, Declaration};
 use crate::kubernetes::identities::SERVICE_ACCOUNT_PREFIX;
-use crate::kubernetes::review::{Request, User};
+use crate::kubernetes::review::{Operation, Request, User};
 
 #[derive(Debug, Clone, PartialEq)]
 pub struct ModeChoice {
@@ -24,6 +24,8 @@ pub enum Softened {
     Stale(Duration),
     /// The requester may be a tenant's applier, but the owners that would tell cannot be read.
     OwnersUnread,
+    /// The ApplicationSet deletes no Application, so this may be one that it no longer makes.
+    NotPruned,
     /// The write changes only fields whose declared value is not known.
     Unknown,
 }
@@ -56,6 +58,9 @@ impl ModeChoice {
         let softened = match declaration.basis {
             _ if mode != Mode::Reject => None,
             Basis::Listed(source, _) => (context.staleness)(source).map(Softened::Stale),
+            Basis::Applied(applied, _) if request.operation == Operation::Delete && !applied.is_pruned() => {
+                Some(Softened::NotPruned)
+            }
             Basis::Applied(applied, _) => {
                 let is_account = request.user_info.username.starts_with(SERVICE_ACCOUNT_PREFIX);
                 let is_applying =

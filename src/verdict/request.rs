@@ -8,9 +8,9 @@ use super::subject::id_of;
 use super::write::Write;
 use super::{Context, Drift, NoVerdict, Offence, Requester, Subject, Verdict, break_glass, deletion};
 use crate::config::Mode;
-use crate::declared::Snapshot;
 use crate::declared::annotation::Annotation;
 use crate::declared::baseline::{self, AdmittedWrite, Baseline, Changes, Resolution, resolve};
+use crate::declared::{OwnerName, Snapshot, Unguarded};
 use crate::kubernetes::identities::{edits_in_place, is_by_hand, is_kubectl_apply};
 use crate::kubernetes::review::{LazyObject, Operation, Request};
 use crate::kubernetes::{LiveObject, status_carries_annotations};
@@ -34,6 +34,8 @@ pub struct Judge<'a, 'r> {
     pub requester: Requester,
     /// Empty if the object is not guarded. For the applier's own write, what that write declares.
     pub baselines: Vec<Baseline<'a>>,
+    /// What the applier left on an object that is not guarded, and why it is not.
+    pub unguarded: Option<(Box<Baseline<'a>>, Unguarded)>,
     /// The applier tries out the very baseline that the object has.
     keeps_annotation: bool,
 }
@@ -84,18 +86,18 @@ pub fn triage(snapshot: &Snapshot, request: &Request<'_>) -> serde_json::Result<
 
 impl<'a, 'r> Judge<'a, 'r> {
     pub fn new(context: &'a Context<'a>, request: &'a Request<'r>, subject: &'a Subject<'a>) -> Self {
-        let mut baselines = match resolve(context.world, subject.id, subject.observed()) {
-            Resolution::Guarded(baselines) => baselines,
-            Resolution::Unguarded(..) | Resolution::Undeclared => Vec::new(),
+        let (mut baselines, unguarded) = match resolve(context.world, subject.id, subject.observed()) {
+            Resolution::Guarded(baselines) => (baselines, None),
+            // An ApplicationSet that updates nothing still makes a deleted Application again.
+            Resolution::Unguarded(baseline, Unguarded::NotUpdated) if subject.new.is_none() => {
+                (vec![*baseline], None)
+            }
+            Resolution::Unguarded(baseline, why) => (Vec::new(), Some((baseline, why))),
+            Resolution::Undeclared => (Vec::new(), None),
         };
-        // An owner's service account is trusted with that owner's objects.
-        let user = &request.user_info;
-        let is_owners = baselines
-            .iter()
-            .filter_map(Baseline::applied_by)
-            .any(|applied| applied.applies_as(&user.username));
-        let requester =
-            if is_owners { Requester::Trusted } else { Requester::of(user, &context.world.snapshot.config) };
+        let found = baselines.first().or(unguarded.as_ref().map(|(baseline, _)| &**baseline));
+        let applied = found.and_then(Baseline::applied_by);
+        let requester = Requester::of_request(request, subject, applied, &context.world.snapshot.config);
         let mut keeps_annotation = false;
         if let (Requester::Trusted, "", [baseline], Some(new)) =
             (requester, &*request.sub_resource, &baselines[..], &subject.new)
@@ -105,11 +107,14 @@ impl<'a, 'r> Judge<'a, 'r> {
             keeps_annotation = request.dry_run && applied.desired() == baseline.desired();
             baselines = vec![applied];
         }
-        Self { context, request, subject, requester, baselines, keeps_annotation }
+        Self { context, request, subject, requester, baselines, unguarded, keeps_annotation }
     }
 
     /// `None` if the request touches nothing that is guarded.
     pub fn verdict(&self) -> Result<Option<Verdict>, NoVerdict> {
+        if let Some(owner) = self.owner_in_doubt() {
+            return Err(NoVerdict::NeedsOwner(Box::new(owner)));
+        }
         let verdict = match &self.subject.new {
             None => deletion::judge(self)?,
             Some(new) if self.changes_nothing(new) => {
@@ -118,6 +123,20 @@ impl<'a, 'r> Judge<'a, 'r> {
             Some(new) => self.write(new),
         };
         Ok(verdict.map(|verdict| Verdict { untrusted_applier: self.untrusted_applier(), ..verdict }))
+    }
+
+    /// A watch can lag or stall. So we ask for the owner itself before its word ends a guard, or refuses what
+    /// may be its own service account.
+    fn owner_in_doubt(&self) -> Option<OwnerName> {
+        (self.context.may_read_owner && self.requester != Requester::Trusted).then_some(())?;
+        let baseline = match &self.unguarded {
+            Some((baseline, why)) => why.depends_on_owner().then_some(&**baseline)?,
+            None if self.requester == Requester::ServiceAccount => {
+                self.untrusted_applier().and(self.baselines.first())?
+            }
+            None => return None,
+        };
+        baseline.applied_by()?.owner_to_read()
     }
 
     /// Whether the request is the dry run of an apply, as `kubectl diff` and `flux diff` send it.

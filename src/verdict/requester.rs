@@ -1,9 +1,11 @@
-//! Who is asking. This goes by `userInfo` alone, which the client cannot choose.
+//! Who is asking. Trust goes by `userInfo`, which the client cannot choose. A field manager can only lessen it.
 
+use super::Subject;
 use crate::compare::{Ambiguity, Difference};
 use crate::config::{Additions, Config};
+use crate::declared::Applied;
 use crate::kubernetes::identities::{SERVICE_ACCOUNT_PREFIX, writes_for_people};
-use crate::kubernetes::review::User;
+use crate::kubernetes::review::{Request, User};
 use crate::text::Pattern;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -22,6 +24,26 @@ impl Requester {
             Self::Trusted
         } else {
             Self::untrusted(&user.username)
+        }
+    }
+
+    /// An owner's service account is trusted with that owner's objects. `applied` is who applied the subject.
+    pub fn of_request(
+        request: &Request<'_>,
+        subject: &Subject<'_>,
+        applied: Option<&Applied<'_>>,
+        config: &Config,
+    ) -> Self {
+        let (user, manager) = (&request.user_info, request.field_manager.as_deref());
+        let is_owners = applied.is_some_and(|applied| {
+            let is_applying = manager.is_some_and(|manager| applied.applier.writes_as(manager));
+            applied.applies_as(&user.username, config)
+                || (is_applying && applied.is_taken_over_by(subject.id, &user.username, config))
+        });
+        match Self::of(user, config) {
+            requester if requester == Self::Trusted || !is_owners => requester,
+            _ if is_from_console(subject) => Self::Console,
+            _ => Self::Trusted,
         }
     }
 
@@ -50,6 +72,17 @@ impl Requester {
 
     pub fn is_person(self) -> bool {
         matches!(self, Self::Person | Self::Console)
+    }
+}
+
+/// Under impersonation, Argo CD's server makes a person's edits as the account that it syncs with.
+fn is_from_console(subject: &Subject<'_>) -> bool {
+    match (&subject.field_manager, subject.old.as_ref().zip(subject.new.as_ref())) {
+        (Some(manager), _) => writes_for_people(manager),
+        (None, Some((old, new))) => {
+            new.fields().written_since(old.fields()).iter().any(|entry| writes_for_people(&entry.manager))
+        }
+        (None, None) => false,
     }
 }
 

@@ -89,6 +89,18 @@ groups:
           summary: An applier's owners cannot be watched.
           description: Without {{ $labels.kind }}, its ignore rules, tenants and inventory are unknown. The log says why.
 
+      # The scanning replica can change, so each side takes the highest of them.
+      - alert: DriftgateGuardedObjectsFell
+        expr: |-
+          max without (instance, pod) (max_over_time(driftgate_guarded_objects[2m]))
+          < 0.7 * (max without (instance, pod) (max_over_time(driftgate_guarded_objects[1h])) >= 5)
+        for: 5m
+        labels:
+          severity: warning
+        annotations:
+          summary: Far fewer objects are guarded than an hour ago.
+          description: Of what {{ $labels.applier }} applies, {{ $value }} objects are guarded now. `driftgate diff` says why the others are not.
+
       - alert: DriftgatePauseOverdue
         expr: max without (instance, pod) (max_over_time(driftgate_overdue_pauses[5m])) > 0
         for: 10m

@@ -42,7 +42,8 @@ pub async fn run(session: &Session, namespace: Option<&str>, output: Output) -> 
             unread.push(resource.kind.as_str());
         }
     }
-    let (mut paused, mut warnings) = search.run(&session.api).await;
+    let (mut paused, unlisted) = search.run(&session.api).await;
+    let mut warnings = Vec::from_iter(unlisted);
     paused.retain(|found| found.is_in_force && namespace.is_none_or(|namespace| found.concerns(namespace)));
     let overdue = search.overdue(&session.api, &paused).await;
     drop(progress);

@@ -28,7 +28,7 @@ impl ManagingApplier {
                 |applier: &&Applier| fields.0.iter().any(|entry| applier.writes_as(&entry.manager));
             session.config.known_appliers().filter(has_written).cloned().collect()
         };
-        let owners = session.api.read_owners(&writers, &session.catalog).await;
+        let owners = session.api.read_owners(&writers, &session.catalog, object.namespace.as_slice()).await;
         let (mut managing, owner) = {
             let stored = LiveObject::new(live);
             let baseline = Baseline::applied(ObjectRef::of(live), &stored, None, &writers, &owners)?;

@@ -1,27 +1,28 @@
 //! Who applied an object: the applier, and the owner (an Application, say) that gives the repository,
 //! the inventory, ignore rules and a service account. What was applied is in `baseline`.
 
+mod accounts;
+mod application_set;
+mod behind;
 mod inventory;
+mod locations;
 mod owner;
+mod owner_source;
 mod owners;
+mod paths;
+mod unguarded;
 
-use std::time::Duration;
-
-use jiff::Timestamp;
-
-use super::{AppliedFrom, Basis, Declaration, Provenance};
-use crate::config::Applier;
+use super::{AppliedFrom, Basis, Declaration, OwnerPresence, Provenance};
+use crate::config::{Applier, OwnerKind};
 use crate::ignore::RuleSet;
-use crate::json::{Json, Object};
-use crate::kubernetes::identities::SERVICE_ACCOUNT_PREFIX;
+use crate::json::{Json, Object, split_api_version};
 use crate::kubernetes::{ObjectRef, Resource};
 use crate::text::shell_word;
 pub use inventory::Listing;
-pub use owner::{Owner, OwnerSource};
+pub use owner::Owner;
+pub use owner_source::OwnerSource;
 pub use owners::{Owners, WatchState};
-
-/// How long our watch may take to show an owner that has just been made.
-const WATCH_LAG: Duration = Duration::from_secs(2);
+pub use unguarded::{AppliedAt, Unguarded};
 
 /// Who applied an object.
 #[derive(Clone)]
@@ -38,40 +39,11 @@ pub struct Applied<'a> {
     owners: &'a Owners,
 }
 
-/// Why an object that an applier wrote is not guarded.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Unguarded {
-    OwnerGone,
-    NoLongerListed,
-    OptedOut,
-    NoRecord,
-    /// Any declared Job can be this.
-    Expired,
-}
-
-impl Unguarded {
-    pub fn is_orphan(self) -> bool {
-        matches!(self, Self::OwnerGone | Self::NoLongerListed)
-    }
-
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::OwnerGone | Self::NoLongerListed => "orphaned",
-            Self::OptedOut => "opted-out",
-            Self::NoRecord => "no-record",
-            Self::Expired => "expired",
-        }
-    }
-
-    pub fn explanation(self) -> &'static str {
-        match self {
-            Self::OwnerGone => "its owner is gone",
-            Self::NoLongerListed => "its owner no longer lists it",
-            Self::OptedOut => "a hook, or marked in git as not to be kept as declared",
-            Self::NoRecord => "its owner lists it, but it has no field of the applier's",
-            Self::Expired => "a Job that is gone, as its TTL can make it",
-        }
-    }
+/// Enough to ask the API server for an owner.
+#[derive(Debug)]
+pub struct OwnerName {
+    pub kind: OwnerKind,
+    pub name: String,
 }
 
 impl<'a> Applied<'a> {
@@ -96,6 +68,12 @@ impl<'a> Applied<'a> {
         object: &'a Object<'_>,
         owners: &'a Owners,
     ) -> Self {
+        if let Some(kind) = applier.owner.as_ref().filter(|kind| kind.by_reference) {
+            let home = object.metadata("namespace");
+            let name = referenced_owner(kind, object);
+            let owner = name.and_then(|name| owners.named(&kind.group, &kind.kind, name, home).next());
+            return Self { named: name.map(|name| (name, home)), ..Self::by(applier, owner, owners) };
+        }
         let named = applier.name_marks.iter().find_map(|key| object.mark(key)).map(|mark| {
             // Argo CD's tracking id is `name:...`, or `namespace_name:...` outside its own namespace.
             let owner = mark.split(':').next().unwrap_or_default();
@@ -103,8 +81,11 @@ impl<'a> Applied<'a> {
             owner.split_once('_').map_or((owner, namespace), |(namespace, name)| (name, Some(namespace)))
         });
         let owner = applier.owner.as_ref().and_then(|kind| {
-            let by_name =
-                || named.into_iter().flat_map(|(name, namespace)| owners.named(kind, name, namespace));
+            let by_name = || {
+                named
+                    .into_iter()
+                    .flat_map(|(name, namespace)| owners.named(&kind.group, &kind.kind, name, namespace))
+            };
             let lists_it = |owner: &&Owner| owner.listing(id).is_some();
             by_name()
                 .find(lists_it)
@@ -133,71 +114,20 @@ impl<'a> Applied<'a> {
         self.owner.into_iter().chain(self.settings).map(|owner| &*owner.rules)
     }
 
-    /// What the owner lists. Their content is not known here.
+    /// What the owner lists as declared. Their content is not known here.
     pub fn inventory(&'a self) -> impl Iterator<Item = Declaration<'a>> {
-        self.owner
-            .into_iter()
-            .flat_map(Owner::declared)
-            .map(|object| self.declaration(object, None, &Json::Null))
+        self.listed(Listing::may_be_declared)
     }
 
-    /// Whether the owner applies as this user.
-    pub fn applies_as(&self, username: &str) -> bool {
-        let account = username.strip_prefix(SERVICE_ACCOUNT_PREFIX).and_then(|rest| rest.split_once(':'));
-        let own =
-            self.owner.and_then(|owner| Some((owner.namespace.as_str(), owner.service_account.as_deref()?)));
-        own.is_some() && own == account
+    pub fn listed(&'a self, is_wanted: fn(Listing) -> bool) -> impl Iterator<Item = Declaration<'a>> {
+        let entries = self.owner.into_iter().flat_map(Owner::entries);
+        let wanted = entries.filter(move |(_, listing)| is_wanted(*listing));
+        wanted.map(|(object, _)| self.declaration(object, None, &Json::Null))
     }
 
-    /// Whether owners can have service accounts, and we have failed to read them.
-    pub fn may_have_unknown_account(&self) -> bool {
-        let kind = self.applier.owner.as_ref().filter(|kind| kind.service_account.is_some());
-        kind.is_some_and(|kind| {
-            matches!(self.owners.state(&kind.group, &kind.kind), Some(WatchState::Failed(_)))
-        })
-    }
-
-    /// Whether a manifest is a hook, or is marked as not to be kept as declared.
-    pub(super) fn opts_out(&self, manifest: &Json<'_>) -> bool {
-        self.applier.opt_outs.iter().any(|(key, wanted)| {
-            let mut values = ["annotations", "labels"]
-                .into_iter()
-                .filter_map(|map| manifest.text_at(&["metadata", map, key]));
-            values
-                .any(|value| wanted.eq_ignore_ascii_case(value) || (wanted == "*" && value != "crd-install"))
-        })
-    }
-
-    /// `applied` is when the applier last wrote the object. An inventory follows within `grace`.
-    pub(super) fn orphaned(
-        &self,
-        id: ObjectRef<'_>,
-        applied: Option<Timestamp>,
-        now: Timestamp,
-        grace: Duration,
-    ) -> Option<Unguarded> {
-        let kind = self.applier.owner.as_ref()?;
-        (self.owners.state(&kind.group, &kind.kind) == Some(&WatchState::Synced)).then_some(())?;
-        let is_older_than = |age: Duration| {
-            applied.is_none_or(|at| {
-                Duration::try_from(now.duration_since(at)).is_ok_and(|elapsed| elapsed > age)
-            })
-        };
-        let Some(owner) = self.owner else {
-            let why = if self.named.is_some() { Unguarded::OwnerGone } else { Unguarded::NoLongerListed };
-            // Without marks it may be the work of another cluster's applier, or of one that keeps no inventory.
-            let is_local = self.named.is_some() || self.owners.local(kind).next().is_some();
-            return (is_local && is_older_than(if self.named.is_some() { WATCH_LAG } else { grace }))
-                .then_some(why);
-        };
-        match (owner.has_inventory(), owner.listing(id)) {
-            (false, _) | (_, Some(Listing::Declared)) => None,
-            (_, Some(Listing::Hook)) => Some(Unguarded::OptedOut),
-            (_, Some(Listing::AwaitsPruning)) => Some(Unguarded::NoLongerListed),
-            (_, None) => {
-                (owner.reconciled > applied || is_older_than(grace)).then_some(Unguarded::NoLongerListed)
-            }
-        }
+    /// Whether an owner reference names the owner, for an applier whose objects have one.
+    pub(super) fn is_referenced(&self) -> Option<bool> {
+        self.applier.owner.as_ref()?.by_reference.then_some(self.named.is_some())
     }
 
     /// The owner's kind, namespace and name, as far as they are known.
@@ -205,6 +135,11 @@ impl<'a> Applied<'a> {
         let (name, namespace) =
             self.owner.map(|owner| (owner.name.as_str(), Some(owner.namespace.as_str()))).or(self.named)?;
         Some([self.applier.owner.as_ref().map(|kind| kind.kind.as_str()), namespace, Some(name)])
+    }
+
+    pub fn owner_to_read(&self) -> Option<OwnerName> {
+        let [.., name] = self.owner_name()?;
+        Some(OwnerName { kind: self.applier.owner.clone()?, name: name?.into() })
     }
 
     pub fn provenance(&self) -> Provenance {
@@ -223,7 +158,17 @@ impl<'a> Applied<'a> {
                 owner,
                 locations,
                 restore: self.restore_command(),
+                behind: self.owner.and_then(|owner| owner.behind(self.owners)),
+                owner_presence: self.owner_presence(),
             }),
+        }
+    }
+
+    fn owner_presence(&self) -> OwnerPresence {
+        match self.owner {
+            None if self.is_owner_unread() => OwnerPresence::Unread,
+            None if self.named.is_some() && self.applier.owner.is_some() => OwnerPresence::Elsewhere,
+            _ => OwnerPresence::Known,
         }
     }
 
@@ -238,4 +183,14 @@ impl<'a> Applied<'a> {
         });
         Some(words.collect::<Option<Vec<_>>>()?.join(" "))
     }
+}
+
+/// The name in the object's controller reference, if that is to this kind.
+fn referenced_owner<'a>(kind: &OwnerKind, object: &'a Object<'_>) -> Option<&'a str> {
+    let is_controller = |reference: &&Json<'_>| {
+        let group = reference.text_at(&["apiVersion"]).map(|api_version| split_api_version(api_version).0);
+        (group, reference.text_at(&["kind"])) == (Some(&kind.group), Some(&kind.kind))
+            && reference.get("controller") == Some(&Json::Bool(true))
+    };
+    object.tree.list_at(&["metadata", "ownerReferences"]).iter().find(is_controller)?.text_at(&["name"])
 }

@@ -1,19 +1,30 @@
 //! All owners, as one immutable value. A copy with one owner changed shares all the others.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
+use jiff::Timestamp;
 use rpds::RedBlackTreeMapSync;
 
 use super::{Applied, Listing, Owner, OwnerSource};
 use crate::config::{Applier, OwnerKind};
 use crate::kubernetes::ObjectRef;
+use crate::text::some_of;
+
+/// Past this, the owner that was deleted first is forgotten.
+const MAX_DELETED: usize = 1_000;
 
 #[derive(Debug, Clone, Default)]
 pub struct Owners {
     by_key: RedBlackTreeMapSync<String, Owner>,
-    /// By `Kind.group`. A kind that has not been tried yet, or with no cluster, is not here.
-    states: Arc<BTreeMap<String, WatchState>>,
+    /// Those that we have seen go, and when.
+    deleted: RedBlackTreeMapSync<String, (Owner, Timestamp)>,
+    /// By the id of the [`OwnerSource`], with its title. One that has not been tried yet is not here.
+    states: Arc<BTreeMap<String, (String, WatchState)>>,
+    /// The other names that this cluster has been found to go by.
+    local_destinations: Arc<BTreeSet<String>>,
+    /// Absent if the owners are read only once.
+    watched_since: Option<Timestamp>,
     /// Counts the changes to rules, inventories and states. Most updates of an owner are none.
     generation: u64,
 }
@@ -21,10 +32,24 @@ pub struct Owners {
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum WatchState {
     NotInstalled,
-    /// We know all of this kind, so one that we lack is gone.
+    /// We know all of this kind.
     Synced,
+    /// We may list the kind only in these namespaces.
+    Partial {
+        namespaces: BTreeSet<String>,
+        why: String,
+    },
     /// Those that we have may be out of date.
     Failed(String),
+}
+
+impl WatchState {
+    fn problem(&self) -> Option<&str> {
+        match self {
+            Self::NotInstalled | Self::Synced => None,
+            Self::Partial { why, .. } | Self::Failed(why) => Some(why),
+        }
+    }
 }
 
 impl Owners {
@@ -32,37 +57,67 @@ impl Owners {
         [kind, ".", group, "/", name, "/", namespace].concat()
     }
 
+    /// What the keys of a kind begin with, or those of one name in it.
+    pub(super) fn prefix(group: &str, kind: &str, name: Option<&str>) -> String {
+        name.map_or_else(|| [kind, ".", group, "/"].concat(), |name| Self::key(group, kind, name, ""))
+    }
+
     pub(super) fn get(&self, key: &String) -> Option<&Owner> {
         self.by_key.get(key)
     }
 
-    fn starting_with(&self, prefix: String) -> impl Iterator<Item = (&String, &Owner)> {
-        self.by_key.range(prefix.clone()..).take_while(move |(key, _)| key.starts_with(&prefix))
+    fn starting_with(&self, prefix: String) -> impl Iterator<Item = &Owner> {
+        starting_with(&self.by_key, prefix)
     }
 
-    fn of_kind(&self, kind: &OwnerKind) -> impl Iterator<Item = (&String, &Owner)> + use<'_> {
-        self.starting_with([&kind.kind, ".", &kind.group, "/"].concat())
+    pub fn of_source(&self, source: &OwnerSource) -> impl Iterator<Item = &Owner> + use<'_> {
+        self.starting_with(source.id())
     }
 
-    pub fn count(&self, kind: &OwnerKind) -> usize {
-        self.of_kind(kind).count()
+    fn of_kind(&self, kind: &OwnerKind) -> impl Iterator<Item = &Owner> + use<'_> {
+        self.starting_with(Self::prefix(&kind.group, &kind.kind, None))
+    }
+
+    fn is_local(&self, owner: &Owner) -> bool {
+        owner.destination.as_ref().is_none_or(|destination| self.local_destinations.contains(destination))
     }
 
     /// Those that deploy to this cluster.
     pub fn local(&self, kind: &OwnerKind) -> impl Iterator<Item = &Owner> + use<'_> {
-        self.of_kind(kind).map(|(_, owner)| owner).filter(|owner| !owner.is_remote)
+        self.of_kind(kind).filter(|owner| self.is_local(owner))
+    }
+
+    /// Those that deploy to another cluster, for all we know.
+    pub fn remote(&self, kind: &OwnerKind) -> impl Iterator<Item = &Owner> + use<'_> {
+        self.of_kind(kind).filter(|owner| !self.is_local(owner))
+    }
+
+    pub(super) fn deleted(&self, kind: &OwnerKind) -> impl Iterator<Item = (&Owner, Timestamp)> + use<'_> {
+        starting_with(&self.deleted, Self::prefix(&kind.group, &kind.kind, None))
+            .map(|(owner, at)| (owner, *at))
     }
 
     /// In any namespace, if none is given.
     pub fn named<'s>(
         &'s self,
-        kind: &OwnerKind,
+        group: &str,
+        kind: &str,
         name: &str,
         namespace: Option<&'s str>,
     ) -> impl Iterator<Item = &'s Owner> + use<'s> {
-        let namesakes =
-            self.starting_with(Self::key(&kind.group, &kind.kind, name, "")).map(|(_, owner)| owner);
+        let namesakes = self.starting_with(Self::prefix(group, kind, Some(name)));
         namesakes.filter(move |owner| namespace.is_none_or(|namespace| owner.namespace == namespace))
+    }
+
+    /// Whether this kind's applier is in use here: it has an owner, a source or settings, in `namespace` if one is given.
+    pub(super) fn has_applier(&self, kind: &OwnerKind, namespace: Option<&str>) -> bool {
+        let sources = kind.source_kinds.iter().flat_map(|(group, kinds)| {
+            kinds.iter().flat_map(|kind| self.starting_with(Self::prefix(group, kind, None)))
+        });
+        let settings =
+            kind.settings.iter().flat_map(|settings| self.named("", "ConfigMap", &settings.config_map, None));
+        let mut all = self.of_kind(kind).chain(sources).chain(settings);
+        all.any(|object| namespace.is_none_or(|namespace| object.namespace == namespace))
     }
 
     /// Each owner that deploys to this cluster, with its applier.
@@ -76,7 +131,7 @@ impl Owners {
     /// Whether there are owners, all have been read, and each has an inventory.
     pub fn list_everything(&self, appliers: &[Applier]) -> bool {
         let is_read = |kind: &OwnerKind| {
-            matches!(self.state(&kind.group, &kind.kind), Some(WatchState::Synced | WatchState::NotInstalled))
+            self.state(&kind.group, &kind.kind, None).is_some_and(|state| state.problem().is_none())
         };
         let kinds = || appliers.iter().filter_map(|applier| applier.owner.as_ref());
         let mut owners = kinds().flat_map(|kind| self.local(kind)).peekable();
@@ -103,14 +158,11 @@ impl Owners {
     /// Whether a metric's label is an applier's, or that of an owner which we do not know to be gone.
     pub fn may_have_label(&self, label: &str, appliers: &[Applier], watched: &[OwnerSource]) -> bool {
         let mut parts = label.splitn(3, '/');
-        let kind = parts.next().and_then(|kind| {
-            watched.iter().map(|source| &source.owner_kind).find(|known| known.kind == kind)
-        });
-        match (kind, parts.next(), parts.next()) {
-            (Some(kind), Some(namespace), Some(name))
-                if self.state(&kind.group, &kind.kind) == Some(&WatchState::Synced) =>
-            {
-                self.named(kind, name, Some(namespace)).next().is_some()
+        let source =
+            parts.next().and_then(|kind| watched.iter().find(|source| source.owner_kind.kind == kind));
+        match (source.map(|source| &source.owner_kind), parts.next(), parts.next()) {
+            (Some(kind), Some(namespace), Some(name)) => {
+                !self.deleted.contains_key(&Self::key(&kind.group, &kind.kind, name, namespace))
             }
             (Some(_), ..) => true,
             (None, ..) => appliers.iter().any(|applier| {
@@ -119,49 +171,95 @@ impl Owners {
         }
     }
 
-    pub fn state(&self, group: &str, kind: &str) -> Option<&WatchState> {
-        self.states.get(&[kind, ".", group].concat())
+    pub(super) fn state(&self, group: &str, kind: &str, name: Option<&str>) -> Option<&WatchState> {
+        self.states.get(&Self::prefix(group, kind, name)).map(|(_, state)| state)
     }
 
-    /// One line for each kind that could not be read.
-    pub fn warnings(&self) -> impl Iterator<Item = String> {
-        self.states.iter().filter_map(|(kind, state)| match state {
-            WatchState::Failed(why) => Some(format!(
-                "{} cannot be read, so the record guards without it: {why}",
-                kind.trim_end_matches('.')
-            )),
-            _ => None,
-        })
+    pub fn state_of(&self, source: &OwnerSource) -> Option<&WatchState> {
+        self.states.get(&source.id()).map(|(_, state)| state)
+    }
+
+    pub(super) fn watched_since(&self) -> Option<Timestamp> {
+        self.watched_since
+    }
+
+    /// One line for all that could not be read.
+    pub fn warning(&self) -> Option<String> {
+        let unread = || self.states.values().filter_map(|(title, state)| Some((title, state.problem()?)));
+        let (_, why) = unread().next()?;
+        let titles = some_of(unread().map(|(title, _)| title));
+        Some(format!("{titles} cannot be read in every namespace, so the record guards without them: {why}"))
+    }
+
+    /// The kinds of owner whose inventories we may lack.
+    pub fn unread_kinds<'s>(&'s self, appliers: &'s [Applier]) -> impl Iterator<Item = &'s str> {
+        let kinds =
+            appliers.iter().filter_map(|applier| applier.owner.as_ref()).filter(|kind| !kind.by_reference);
+        kinds
+            .filter(|kind| {
+                self.state(&kind.group, &kind.kind, None).is_some_and(|state| state.problem().is_some())
+            })
+            .map(|kind| kind.kind.as_str())
     }
 
     /// Whether `lint` would say the same of `earlier`, from which this was made.
     pub fn lint_alike(&self, earlier: &Self) -> bool {
         self.generation == earlier.generation
     }
+}
 
-    pub fn set_state(&mut self, kind: &OwnerKind, state: WatchState) {
-        self.generation += 1;
-        Arc::make_mut(&mut self.states).insert([&kind.kind, ".", &kind.group].concat(), state);
+/// Changes.
+impl Owners {
+    /// The API server's times are whole seconds.
+    pub fn begin_watching(&mut self, now: Timestamp) {
+        self.watched_since = Timestamp::from_second(now.as_second()).ok();
     }
 
-    pub fn insert(&mut self, kind: &OwnerKind, owner: Owner) {
-        let key = Self::key(&kind.group, &kind.kind, &owner.name, &owner.namespace);
+    pub fn set_state(&mut self, source: &OwnerSource, state: WatchState) {
+        self.generation += 1;
+        Arc::make_mut(&mut self.states).insert(source.id(), (source.title(), state));
+    }
+
+    pub fn add_local_destination(&mut self, destination: String) {
+        self.generation += 1;
+        Arc::make_mut(&mut self.local_destinations).insert(destination);
+    }
+
+    pub fn insert(&mut self, source: &OwnerSource, owner: Owner) {
+        let key = Self::key(&source.owner_kind.group, &source.owner_kind.kind, &owner.name, &owner.namespace);
         self.generation +=
             u64::from(!self.get(&key).is_some_and(|before| before.has_same_rules_and_objects(&owner)));
+        self.deleted.remove_mut(&key);
         self.by_key.insert_mut(key, owner);
     }
 
-    pub fn remove(&mut self, kind: &OwnerKind, name: &str, namespace: &str) {
+    pub fn remove(&mut self, source: &OwnerSource, name: &str, namespace: &str, now: Timestamp) {
+        let key = Self::key(&source.owner_kind.group, &source.owner_kind.kind, name, namespace);
+        let Some(owner) = self.get(&key).cloned() else { return };
         self.generation += 1;
-        self.by_key.remove_mut(&Self::key(&kind.group, &kind.kind, name, namespace));
+        self.by_key.remove_mut(&key);
+        if !source.is_owner {
+            return;
+        }
+        if self.deleted.size() >= MAX_DELETED
+            && let Some(first) =
+                self.deleted.iter().min_by_key(|(_, (_, at))| *at).map(|(key, _)| key.clone())
+        {
+            self.deleted.remove_mut(&first);
+        }
+        self.deleted.insert_mut(key, (owner, now));
     }
 
-    /// Makes these all that there are of the kind.
-    pub fn replace(&mut self, kind: &OwnerKind, owners: Vec<Owner>, state: WatchState) {
-        for key in self.of_kind(kind).map(|(key, _)| key.clone()).collect::<Vec<_>>() {
-            self.by_key.remove_mut(&key);
-        }
-        owners.into_iter().for_each(|owner| self.insert(kind, owner));
-        self.set_state(kind, state);
+    /// Makes these all that the source has.
+    pub fn replace(&mut self, source: &OwnerSource, owners: Vec<Owner>, now: Timestamp) {
+        let names = |owner: &Owner| (owner.name.clone(), owner.namespace.clone());
+        let kept: BTreeSet<_> = owners.iter().map(names).collect();
+        let gone: Vec<_> = self.of_source(source).map(names).filter(|name| !kept.contains(name)).collect();
+        gone.iter().for_each(|(name, namespace)| self.remove(source, name, namespace, now));
+        owners.into_iter().for_each(|owner| self.insert(source, owner));
     }
+}
+
+fn starting_with<V>(map: &RedBlackTreeMapSync<String, V>, prefix: String) -> impl Iterator<Item = &V> {
+    map.range(prefix.clone()..).take_while(move |(key, _)| key.starts_with(&prefix)).map(|(_, value)| value)
 }

@@ -38,7 +38,7 @@ impl<'a> AppliedState<'a> {
             let was_guarded = saved.is_some_and(|saved| has_written || saved.whole);
             (has_written || was_guarded).then_some(())?;
             let state = Self::new(id, live, resource, Applied::of(applier, id, live, owners));
-            let is_marked = state.owns_mark();
+            let is_marked = state.applied.is_referenced().unwrap_or_else(|| state.owns_mark());
             (is_marked || was_guarded || state.is_applied_without_marks()).then_some((is_marked, state))
         });
         // An object that moved from one applier to another keeps entries of both.
@@ -117,10 +117,16 @@ impl<'a> AppliedState<'a> {
         let is_apply = self.last_applied.is_some() || self.entries().any(FieldsEntry::is_apply);
         // An Application's controller writes the status of each, whoever applied it.
         let is_owner = self.applied.applier.owner.as_ref().is_some_and(|kind| kind.kind == self.id.kind);
+        // Argo CD puts no mark on a Namespace that it keeps by `managedNamespaceMetadata`, but a sync option.
+        let is_steered = || {
+            let keys = &self.applied.applier.steering;
+            self.entries().any(|entry| entry.is_apply() && keys.iter().any(|key| has_mark(entry, key)))
+        };
         match self.id.kind {
+            _ if self.applied.is_referenced().is_some() => false,
             _ if self.applied.applier.name_marks.is_empty() => true,
             "CustomResourceDefinition" => true,
-            "Namespace" => is_listed,
+            "Namespace" => is_listed || is_steered(),
             _ => is_apply || (is_listed && !is_owner),
         }
     }

@@ -25,7 +25,7 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 
-use super::{Applied, Declaration, Owners, Snapshot, Unguarded};
+use super::{Applied, AppliedAt, Declaration, Owners, Snapshot, Unguarded};
 use crate::compare::exact;
 use crate::config::Applier;
 use crate::json::{Json, Path};
@@ -173,12 +173,11 @@ impl<'a> Baseline<'a> {
     pub fn unguarded(&self, now: Timestamp, grace: Duration) -> Option<Unguarded> {
         let state = self.applied_state()?;
         // What is declared decides, so that an edit cannot opt an object out. Managed fields are part of the live object.
-        let may_opt_out =
-            self.is_saved() || !self.is_from_managed_fields() || state.applied.opts_out(&state.live.tree);
-        if may_opt_out && state.applied.opts_out(self.desired()) {
-            return Some(Unguarded::OptedOut);
-        }
-        state.applied.orphaned(state.id, state.applied_at(), now, grace)
+        let excluded_by = |manifest| state.applied.excluded_by(state.id, manifest);
+        let may_be_excluded =
+            self.is_saved() || !self.is_from_managed_fields() || excluded_by(&state.live.tree).is_some();
+        let excluded = may_be_excluded.then(|| excluded_by(self.desired())).flatten();
+        excluded.or_else(|| state.applied.released(state.id, AppliedAt::new(state.applied_at(), now, grace)))
     }
 
     /// Whether the object has an annotation with saved values, in any format.

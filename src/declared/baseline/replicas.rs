@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 use super::applied_state::is_appliers;
 use super::{AppliedState, Baseline};
 use crate::config::Applier;
-use crate::declared::{Applied, Listing, Owners};
+use crate::declared::{Applied, Owners};
 use crate::json::{Json, Object, Path};
 use crate::kubernetes::identities::is_by_hand;
 use crate::kubernetes::scale::{USUAL_PATH, count, replicas_path};
@@ -56,7 +56,7 @@ pub fn baseline_of_scale<'a>(
             .any(|entry| is_appliers(applier, entry) || saved_count(applier, entry).is_some())
     };
     let applied = match owners.applied_listing(appliers, id) {
-        Some((applied, Listing::Declared)) => applied,
+        Some((applied, listing)) if listing.may_be_declared() => applied,
         _ => Applied::by(appliers.iter().find(has_count)?, None, owners),
     };
     let state = AppliedState { id, ..AppliedState::new(id, scale, resource, applied) };

@@ -1,0 +1,140 @@
+//! `diff` against a cluster.
+
+use std::collections::{BTreeSet, HashSet};
+
+use anyhow::bail;
+
+use super::connect::{Loaded, load_owners, load_with_cluster};
+use super::diff_report::Report;
+use super::narrowing::Narrowing;
+use super::progress::Progress;
+use crate::cluster::Api;
+use crate::config::Config;
+use crate::declared::{Provenance, Snapshot};
+use crate::kubernetes::ObjectName;
+use crate::scan::{self, PauseSearch, ScanResult, Scope};
+use crate::text::{count, near_miss, some_of};
+
+/// What the command line asks to have compared.
+#[derive(Clone, Copy)]
+pub struct Comparison<'c> {
+    pub api: &'c Api,
+    pub scope: &'c Scope,
+    pub sources: &'c [String],
+    pub narrowing: &'c Narrowing,
+}
+
+impl Comparison<'_> {
+    pub async fn run(&self, config: Config, progress: &mut Progress) -> anyhow::Result<Report> {
+        let mut namespaces =
+            Vec::from_iter(self.scope.namespace.iter().chain(self.narrowing.namespace()).cloned());
+        let mut loaded = load_with_cluster(config, self.api, &namespaces).await?;
+        let mut report = self.scan(&loaded, progress).await?;
+        // For a user who may read only some namespaces, it is the objects that show where their owners are.
+        let named = report.owners.unread_namespaces();
+        if let Some(catalog) = loaded.snapshot.catalog.as_ref().filter(|_| !named.is_empty()) {
+            namespaces.extend(named);
+            loaded.owners =
+                load_owners(self.api, &loaded.snapshot.config.appliers, catalog, &namespaces).await;
+            report = self.scan(&loaded, progress).await?;
+        }
+        self.add_owners(&loaded, &mut report);
+        Ok(report)
+    }
+
+    fn is_whole(&self) -> bool {
+        self.scope.namespace.is_none()
+            && self.sources.is_empty()
+            && matches!(self.narrowing, Narrowing::Nothing)
+    }
+
+    async fn scan(&self, loaded: &Loaded, progress: &mut Progress) -> anyhow::Result<Report> {
+        let (Self { api, scope, sources, narrowing }, is_whole) = (*self, self.is_whole());
+        let (Loaded { snapshot, owners, errors }, mut report) = (loaded, Report::new(loaded));
+        let (mut found, mut pauses, mut compared) = (0, PauseSearch::of(snapshot), HashSet::new());
+        let mut add = |result: ScanResult| {
+            found += 1;
+            let (drifted, kind) = (report.summary.drifted, &result.object.kind);
+            progress.show(format_args!("Compared {}, {drifted} drifted: {kind}", count(found, "object")));
+            if is_from(&result.provenance, sources) && narrowing.includes(&result, &snapshot.config) {
+                pauses.note(&result);
+                compared.extend(
+                    (!is_whole).then(|| ObjectName { version: String::new(), ..result.object.clone() }),
+                );
+                report.add(result);
+            }
+        };
+        let warnings = match narrowing {
+            Narrowing::Object(object) => match scan::object(api, snapshot, owners, scope, object).await {
+                // The source that did not load may be the one that declares it.
+                Err(why) if !errors.is_empty() => vec![why.to_string()],
+                result => {
+                    add(result?);
+                    Vec::new()
+                }
+            },
+            _ => scan::cluster(api, snapshot, owners, scope, &mut add).await,
+        };
+        let (mut paused, unlisted) = pauses.run(api).await;
+        paused.retain(|found| {
+            is_whole
+                || scope.namespace.as_ref().is_some_and(|namespace| found.concerns(namespace))
+                || found.pause.paused_for.iter().any(|open_object| compared.contains(&open_object.object()))
+        });
+        report.overdue_pauses = pauses.overdue(api, &paused).await;
+        report.warnings.extend(warnings.into_iter().chain(unlisted));
+
+        if found == 0 && errors.is_empty() {
+            check_namespace(snapshot, scope)?;
+        }
+        if is_whole && !snapshot.config.appliers.is_empty() && report.appliers.0.is_empty() {
+            let names: BTreeSet<_> =
+                snapshot.config.appliers.iter().map(|applier| applier.name.as_str()).collect();
+            report
+                .warnings
+                .push(format!("no object was found that {} applied", Vec::from_iter(names).join(" or ")));
+        }
+        Ok(report)
+    }
+
+    fn add_owners(&self, Loaded { snapshot, owners, .. }: &Loaded, report: &mut Report) {
+        let config = &snapshot.config;
+        // An owner that has never rendered has no object to lead to it.
+        for applied in owners.applied(&config.appliers) {
+            let provenance = applied.provenance();
+            let home = applied.owner.map(|owner| &owner.namespace);
+            if (self.scope.namespace.is_none() || self.scope.namespace.as_ref() == home)
+                && is_from(&provenance, self.sources)
+                && self.narrowing.includes_owner(&provenance, config)
+            {
+                report.owners.note(&provenance);
+            }
+        }
+        report.behind_owners = report.owners.behind();
+        if matches!(self.narrowing, Narrowing::Object(_)) {
+            return;
+        }
+        report.warnings.extend(report.owners.warning());
+        let kinds = Some(some_of(owners.unread_kinds(&config.appliers)))
+            .filter(|kinds| self.is_whole() && !kinds.is_empty());
+        let unread = kinds
+            .map(|kinds| format!("missing objects cannot be found, as not all owners can be read: {kinds}"));
+        report.errors.extend(unread.or_else(|| report.owners.error()));
+    }
+}
+
+pub fn is_from(provenance: &Provenance, sources: &[String]) -> bool {
+    sources.is_empty() || provenance.names().any(|name| sources.iter().any(|source| source == name))
+}
+
+/// A misspelt namespace would otherwise pass for one that is in sync.
+fn check_namespace(snapshot: &Snapshot, scope: &Scope) -> anyhow::Result<()> {
+    let declared: BTreeSet<_> =
+        snapshot.entries().filter_map(|(kind, entry)| kind.namespace_of(&entry.object)).collect();
+    if let Some(unknown) = scope.namespace.as_deref().filter(|name| !declared.contains(name)) {
+        let meant =
+            near_miss(unknown, declared.iter().copied()).map(|name| format!("; did you mean `{name}`?"));
+        bail!("git declares nothing in namespace `{unknown}`{}", meant.unwrap_or_default());
+    }
+    Ok(())
+}

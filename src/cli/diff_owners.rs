@@ -1,0 +1,62 @@
+//! What `diff` has to say about owners: which are behind, and whose inventories it could not check.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use serde::Serialize;
+
+use crate::declared::{OwnerPresence, Provenance};
+use crate::text::some_of;
+
+/// Each by its `source`, which is `Kind/namespace/name`.
+#[derive(Default)]
+pub struct OwnerFindings {
+    behind: BTreeMap<String, BehindOwner>,
+    unread: BTreeSet<String>,
+    elsewhere: BTreeSet<String>,
+}
+
+/// This is also part of `diff`'s JSON.
+#[derive(Clone, Serialize)]
+pub struct BehindOwner {
+    pub source: String,
+    pub owner: String,
+    pub reason: String,
+}
+
+impl OwnerFindings {
+    pub fn note(&mut self, Provenance { source, applied, .. }: &Provenance) {
+        let Some(applied) = applied else { return };
+        if let Some((owner, reason)) = applied.owner.clone().zip(applied.behind.clone()) {
+            self.behind.insert(source.clone(), BehindOwner { source: source.clone(), owner, reason });
+        }
+        match applied.owner_presence {
+            OwnerPresence::Known => {}
+            OwnerPresence::Elsewhere => self.elsewhere.extend([source.clone()]),
+            OwnerPresence::Unread => self.unread.extend([source.clone()]),
+        }
+    }
+
+    pub fn behind(&self) -> Vec<BehindOwner> {
+        self.behind.values().cloned().collect()
+    }
+
+    /// Where the objects say that the unread owners are.
+    pub fn unread_namespaces(&self) -> BTreeSet<String> {
+        self.unread
+            .iter()
+            .filter_map(|source| Some(source.split_once('/')?.1.split_once('/')?.0.into()))
+            .collect()
+    }
+
+    pub fn error(&self) -> Option<String> {
+        let owners = Some(some_of(&self.unread)).filter(|owners| !owners.is_empty())?;
+        Some(format!("missing objects cannot be found, as these owners cannot be read: {owners}"))
+    }
+
+    pub fn warning(&self) -> Option<String> {
+        let owners = Some(some_of(&self.elsewhere)).filter(|owners| !owners.is_empty())?;
+        Some(format!(
+            "these owners are taken to be in a hub cluster, so their objects are guarded but none is known to be missing: {owners}"
+        ))
+    }
+}

@@ -1,0 +1,207 @@
+//! The service account that an owner applies as. It is trusted with that owner's objects, and with no others.
+
+use super::paths::{first, text, values};
+use super::{Applied, Owner, Owners, WatchState};
+use crate::config::{Config, OwnerKind};
+use crate::json::Json;
+use crate::kubernetes::ObjectRef;
+use crate::kubernetes::identities::SERVICE_ACCOUNT_PREFIX;
+use crate::text::Pattern;
+
+/// The key of `argocd-cm` without which Argo CD uses no project's accounts.
+pub const IMPERSONATION: &str = "application.sync.impersonation.enabled";
+const DEFAULT_ACCOUNT_FLAG: &str = "--default-service-account";
+const LOCAL_SERVER: &str = "https://kubernetes.default.svc";
+
+/// What one object says about accounts. Each kind fills in its own part.
+#[derive(Debug, Clone, Default)]
+pub struct Accounts {
+    /// The name of one in the owner's namespace.
+    own: Option<String>,
+    /// Of an Application.
+    destination: Option<Destination>,
+    /// Of an AppProject.
+    by_destination: Vec<DestinationAccount>,
+    /// Of a controller's Deployment.
+    default: Option<DefaultAccount>,
+}
+
+#[derive(Debug, Clone)]
+struct Destination {
+    project: String,
+    /// Absent if the cluster goes by a name, which only Argo CD's Secrets resolve.
+    server: Option<String>,
+    namespace: String,
+}
+
+#[derive(Debug, Clone)]
+struct DestinationAccount {
+    /// Each is absent if it has more syntax than `*` and `?`, and so may match anything.
+    server: Option<Pattern>,
+    namespace: Option<Pattern>,
+    /// `name`, or `namespace:name`.
+    account: String,
+}
+
+#[derive(Debug, Clone)]
+struct DefaultAccount {
+    name: String,
+    /// The controller's own account.
+    runs_as: String,
+}
+
+impl Accounts {
+    pub(super) fn read(owner_kind: &OwnerKind, declared: &Json<'_>, live: &Json<'_>) -> Self {
+        let destination = owner_kind.project.as_ref().and_then(|project| {
+            let is_in_cluster =
+                text(live, ["spec.destination.name"]).is_some_and(|name| name == "in-cluster");
+            Some(Destination {
+                project: text(declared, [&project.name])?,
+                server: text(live, ["spec.destination.server"])
+                    .or(is_in_cluster.then(|| LOCAL_SERVER.into())),
+                namespace: text(live, ["spec.destination.namespace"]).unwrap_or_default(),
+            })
+        });
+        let entries = declared.list_at(&["spec", "destinationServiceAccounts"]).iter();
+        Self {
+            own: text(declared, &owner_kind.service_account),
+            destination,
+            by_destination: entries.filter_map(DestinationAccount::read).collect(),
+            default: DefaultAccount::read(live),
+        }
+    }
+}
+
+impl DestinationAccount {
+    fn read(entry: &Json<'_>) -> Option<Self> {
+        let pattern = |key| {
+            let glob = entry.text_at(&[key]).unwrap_or_default();
+            Pattern::glob(glob).ok().filter(|_| !glob.contains(['[', '{', '\\']))
+        };
+        let account = entry.text_at(&["defaultServiceAccount"])?.into();
+        Some(Self { server: pattern("server"), namespace: pattern("namespace"), account })
+    }
+
+    /// `None` if we cannot tell.
+    fn fits(&self, destination: &Destination) -> Option<bool> {
+        let namespace = self.namespace.as_ref().map(|pattern| pattern.matches(&destination.namespace));
+        let server = self.server.as_ref().and_then(|pattern| match &destination.server {
+            Some(server) => Some(pattern.matches(server)),
+            None => matches!(pattern, Pattern::Any).then_some(true),
+        });
+        if namespace == Some(false) || server == Some(false) { Some(false) } else { namespace.and(server) }
+    }
+}
+
+impl DefaultAccount {
+    fn read(deployment: &Json<'_>) -> Option<Self> {
+        let pod = first(deployment, ["spec.template.spec"])?;
+        let arguments: Vec<_> =
+            values(pod, "containers.*.args.*").into_iter().flatten().filter_map(Json::text).collect();
+        // The last one counts, as `--flag=value` or `--flag value`.
+        let flagged = arguments.iter().enumerate().rev().find_map(|(position, argument)| {
+            match argument.strip_prefix(DEFAULT_ACCOUNT_FLAG)? {
+                "" => arguments.get(position + 1).copied(),
+                rest => rest.strip_prefix('='),
+            }
+        });
+        // The Flux Operator's chart sets it this way.
+        let variables = values(pod, "containers.*.env.*").into_iter().flatten();
+        let mut variables =
+            variables.filter(|entry| entry.text_at(&["name"]) == Some("DEFAULT_SERVICE_ACCOUNT"));
+        let name = flagged.or_else(|| variables.next()?.text_at(&["value"]))?;
+        Some(Self { name: name.into(), runs_as: pod.text_at(&["serviceAccountName"])?.into() })
+    }
+}
+
+impl Owner {
+    /// `account` is a namespace and a name.
+    fn applies_as(&self, kind: &OwnerKind, account: (&str, &str), owners: &Owners, config: &Config) -> bool {
+        match (&self.accounts.own, &self.accounts.destination) {
+            (Some(own), _) => account == (&self.namespace, own),
+            (None, Some(destination)) => self.project_names(kind, destination, account, owners).is_some(),
+            (None, None) => {
+                account.0 == self.namespace && is_default_account(kind, account.1, owners, config)
+            }
+        }
+    }
+
+    /// Argo CD takes the first entry that fits. Where we cannot tell which that is, each that may be counts.
+    fn project_names(
+        &self,
+        kind: &OwnerKind,
+        destination: &Destination,
+        account: (&str, &str),
+        owners: &Owners,
+    ) -> Option<()> {
+        let settings = owners.get(self.settings.as_ref()?)?;
+        (settings.data.get(IMPERSONATION)? == "true").then_some(())?;
+        let key =
+            Owners::key(&kind.group, &kind.project.as_ref()?.kind, &destination.project, &settings.namespace);
+        let home = if destination.namespace.is_empty() { &self.namespace } else { &destination.namespace };
+        for entry in &owners.get(&key)?.accounts.by_destination {
+            let is_named = entry.account.split_once(':').unwrap_or((home, &entry.account)) == account;
+            match entry.fits(destination) {
+                Some(true) => return is_named.then_some(()),
+                None if is_named => return Some(()),
+                Some(false) | None => {}
+            }
+        }
+        None
+    }
+}
+
+/// Anyone can give a Deployment the controller's name, so only one that runs as a trusted account counts.
+fn is_default_account(kind: &OwnerKind, name: &str, owners: &Owners, config: &Config) -> bool {
+    let mut controllers =
+        kind.controller.iter().flat_map(|name| owners.named("apps", "Deployment", name, None));
+    controllers.any(|controller| {
+        controller.accounts.default.as_ref().is_some_and(|default| {
+            let user = format!("{SERVICE_ACCOUNT_PREFIX}{}:{}", controller.namespace, default.runs_as);
+            default.name == name && config.trusted.users.iter().any(|trusted| trusted.matches(&user))
+        })
+    })
+}
+
+fn account_of(username: &str) -> Option<(&str, &str)> {
+    username.strip_prefix(SERVICE_ACCOUNT_PREFIX)?.split_once(':')
+}
+
+impl Applied<'_> {
+    /// Whether the owner applies as this user.
+    pub fn applies_as(&self, username: &str, config: &Config) -> bool {
+        let (Some(kind), Some(account)) = (&self.applier.owner, account_of(username)) else { return false };
+        let is_controller = kind.controller_account.as_ref().is_some_and(|ending| {
+            account.1.ends_with(ending)
+                && self.owner_name().is_some_and(|[_, home, _]| home == Some(account.0))
+        });
+        is_controller || self.owner.is_some_and(|owner| owner.applies_as(kind, account, self.owners, config))
+    }
+
+    /// Whether another owner lists the object and applies as this user, as when it moves between Applications.
+    pub fn is_taken_over_by(&self, id: ObjectRef<'_>, username: &str, config: &Config) -> bool {
+        let (Some(kind), Some(account)) = (&self.applier.owner, account_of(username)) else { return false };
+        let mut owners = self.owners.local(kind).filter(|owner| owner.listing(id).is_some());
+        owners.any(|owner| owner.applies_as(kind, account, self.owners, config))
+    }
+
+    /// Whether owners can have service accounts, and we have failed to read something that names them.
+    pub fn may_have_unknown_account(&self) -> bool {
+        let Some(kind) = &self.applier.owner else { return false };
+        let has_failed =
+            |group, kind, name| matches!(self.owners.state(group, kind, name), Some(WatchState::Failed(_)));
+        let by_project = kind.project.as_ref().is_some_and(|project| {
+            let impersonates = match self.settings {
+                Some(settings) => settings.data.get(IMPERSONATION).is_some_and(|enabled| enabled == "true"),
+                None => true,
+            };
+            let settings = kind.settings.as_ref().map(|settings| &*settings.config_map);
+            has_failed("", "ConfigMap", settings)
+                || (impersonates
+                    && [&kind.kind, &project.kind].iter().any(|name| has_failed(&kind.group, name, None)))
+        });
+        by_project
+            || (kind.service_account.is_some() && has_failed(&kind.group, &kind.kind, None))
+            || (kind.controller.is_some() && has_failed("apps", "Deployment", kind.controller.as_deref()))
+    }
+}

@@ -1,0 +1,198 @@
+//! Why an object that an applier wrote is not guarded. Each reason needs positive evidence: that an owner,
+//! an entry or a permission is missing is not enough.
+
+use std::time::Duration;
+
+use jiff::Timestamp;
+
+use super::{Applied, Listing, Owner, WatchState};
+use crate::config::OwnerKind;
+use crate::json::Json;
+use crate::kubernetes::ObjectRef;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Unguarded {
+    OwnerGone,
+    /// We have not seen the owner go, but its applier runs here, and nothing shows that a hub deploys here too.
+    OwnerNotFound,
+    NoLongerListed,
+    OptedOut,
+    /// The same, going by its owner: the mark in git has never reached the object.
+    Skipped,
+    /// Its ApplicationSet only creates and deletes Applications.
+    NotUpdated,
+    Copy,
+    NoRecord,
+    /// Any declared Job can be this.
+    Expired,
+}
+
+impl Unguarded {
+    pub fn is_orphan(self) -> bool {
+        matches!(self, Self::OwnerGone | Self::OwnerNotFound | Self::NoLongerListed)
+    }
+
+    /// Whether it follows from the owner, of which we may have an old copy.
+    pub fn depends_on_owner(self) -> bool {
+        self.is_orphan() || matches!(self, Self::NotUpdated | Self::Skipped)
+    }
+
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::OwnerGone | Self::OwnerNotFound | Self::NoLongerListed => "orphaned",
+            Self::OptedOut | Self::Skipped | Self::NotUpdated => "opted-out",
+            Self::Copy => "copy",
+            Self::NoRecord => "no-record",
+            Self::Expired => "expired",
+        }
+    }
+
+    pub fn explanation(self) -> &'static str {
+        match self {
+            Self::OwnerGone | Self::OwnerNotFound => "its owner is gone",
+            Self::NoLongerListed => "its owner no longer lists it",
+            Self::OptedOut | Self::Skipped => "a hook, or marked in git as not to be kept as declared",
+            Self::NotUpdated => "its ApplicationSet's sync policy allows no updates",
+            Self::Copy => "a copy: its tracking id names another object",
+            Self::NoRecord => "its owner lists it, but it has no field of the applier's",
+            Self::Expired => "a Job that is gone, as its TTL can make it",
+        }
+    }
+}
+
+/// When an object was last applied.
+#[derive(Clone, Copy)]
+pub struct AppliedAt {
+    pub time: Option<Timestamp>,
+    /// An inventory has had its time to follow.
+    is_past_grace: bool,
+}
+
+impl AppliedAt {
+    pub fn new(time: Option<Timestamp>, now: Timestamp, grace: Duration) -> Self {
+        let is_past = |at| Duration::try_from(now.duration_since(at)).is_ok_and(|elapsed| elapsed > grace);
+        Self { time, is_past_grace: time.is_none_or(is_past) }
+    }
+}
+
+impl Applied<'_> {
+    /// What a manifest itself says against guarding the object.
+    pub(in crate::declared) fn excluded_by(
+        &self,
+        id: ObjectRef<'_>,
+        manifest: &Json<'_>,
+    ) -> Option<Unguarded> {
+        let marks = |key| {
+            ["annotations", "labels"]
+                .into_iter()
+                .filter_map(move |map| manifest.text_at(&["metadata", map, key]))
+        };
+        let opts_out = self.applier.opt_outs.iter().any(|(key, wanted)| {
+            marks(key)
+                .any(|value| wanted.eq_ignore_ascii_case(value) || (wanted == "*" && value != "crd-install"))
+        });
+        let is_copy =
+            || self.applier.name_marks.iter().flat_map(|key| marks(key)).any(|mark| names_another(mark, id));
+        if opts_out { Some(Unguarded::OptedOut) } else { is_copy().then_some(Unguarded::Copy) }
+    }
+
+    /// What the owners say against guarding the object.
+    pub(in crate::declared) fn released(&self, id: ObjectRef<'_>, applied: AppliedAt) -> Option<Unguarded> {
+        let kind = self.applier.owner.as_ref()?;
+        if kind.by_reference {
+            // The garbage collector removes the reference, or else the object.
+            let policy = || (!self.is_updated()).then_some(Unguarded::NotUpdated);
+            return if self.named.is_none() { Some(Unguarded::OwnerGone) } else { policy() };
+        }
+        let state = self.owners.state(&kind.group, &kind.kind, None)?;
+        match (self.owner, state) {
+            (Some(owner), WatchState::Synced | WatchState::Partial { .. }) => {
+                self.unlisted(kind, owner, id, applied)
+            }
+            (None, WatchState::Synced | WatchState::Partial { .. }) if !self.is_owner_unread() => {
+                self.ownerless(kind, id, applied)
+            }
+            _ => None,
+        }
+    }
+
+    fn unlisted(
+        &self,
+        kind: &OwnerKind,
+        owner: &Owner,
+        id: ObjectRef<'_>,
+        applied: AppliedAt,
+    ) -> Option<Unguarded> {
+        match owner.listing(id) {
+            Some(Listing::Declared | Listing::Unknown) => None,
+            Some(Listing::OptedOut) => Some(Unguarded::Skipped),
+            Some(Listing::AwaitsPruning) => Some(Unguarded::NoLongerListed),
+            None => {
+                let has_caught_up = owner.reconciled > applied.time
+                    || (applied.is_past_grace && !owner.progress.has_failed());
+                // A hub's owner may have the same name as ours.
+                (owner.has_inventory() && has_caught_up && !self.has_hub(kind))
+                    .then_some(Unguarded::NoLongerListed)
+            }
+        }
+    }
+
+    /// An owner that is not here has been deleted, or lives in a hub cluster.
+    fn ownerless(&self, kind: &OwnerKind, id: ObjectRef<'_>, applied: AppliedAt) -> Option<Unguarded> {
+        let is_its_owner = |owner: &Owner| match self.named {
+            Some((name, namespace)) => {
+                owner.name == name && namespace.is_none_or(|home| owner.namespace == home)
+            }
+            None => owner.listing(id).is_some(),
+        };
+        // Whoever has applied it since the deletion is another owner.
+        if self.owners.deleted(kind).any(|(owner, at)| is_its_owner(owner) && applied.time <= Some(at)) {
+            return Some(Unguarded::OwnerGone);
+        }
+        if self.has_hub(kind)
+            || !self.owners.has_applier(kind, self.named.and_then(|(_, namespace)| namespace))
+        {
+            return None;
+        }
+        // We would have seen any owner in this cluster that has applied something while we were watching.
+        let is_recent = self.owners.watched_since().is_some_and(|since| applied.time >= Some(since));
+        if self.named.is_some() {
+            return (!is_recent).then_some(Unguarded::OwnerNotFound);
+        }
+        let is_dropped = applied.is_past_grace
+            && self.owners.local(kind).all(|owner| !owner.progress.has_failed())
+            && (!is_recent || self.owners.local(kind).any(|owner| owner.reconciled > applied.time));
+        is_dropped.then_some(Unguarded::NoLongerListed)
+    }
+
+    fn has_hub(&self, kind: &OwnerKind) -> bool {
+        kind.hub_account
+            .iter()
+            .any(|name| self.owners.named("", "ServiceAccount", name, None).next().is_some())
+    }
+
+    /// Whether the owner may be among those that we have failed to read.
+    pub(super) fn is_owner_unread(&self) -> bool {
+        let Some(kind) = self.applier.owner.as_ref().filter(|_| self.owner.is_none()) else { return false };
+        match self.owners.state(&kind.group, &kind.kind, None) {
+            Some(WatchState::Failed(_)) => true,
+            Some(WatchState::Partial { namespaces, .. }) => {
+                !self.named.and_then(|(_, namespace)| namespace).is_some_and(|home| namespaces.contains(home))
+            }
+            _ => false,
+        }
+    }
+}
+
+/// Argo CD's tracking id is `app:group/Kind:namespace/name`. A cluster-scoped object's has the app's namespace.
+fn names_another(mark: &str, id: ObjectRef<'_>) -> bool {
+    let named = || {
+        let (kind, object) = mark.split_once(':')?.1.split_once(':')?;
+        Some((kind.split_once('/')?, object.split_once('/')?))
+    };
+    named().is_some_and(|(kind, (namespace, name))| {
+        kind != (id.group, id.kind)
+            || name != id.name
+            || !(id.namespace.is_empty() || namespace == id.namespace)
+    })
+}

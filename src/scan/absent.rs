@@ -1,0 +1,47 @@
+//! Whether an object that an owner lists, and that is not in the cluster, is missing. Git may have told the
+//! applier to skip it.
+
+use super::{Inspector, ScanResult, SyncStatus};
+use crate::cluster::Api;
+use crate::declared::{Declaration, Listing, Unguarded};
+use crate::kubernetes::ObjectRef;
+
+const MAY_BE_SKIPPED: &str = "unless git marks it `ssa: Ignore` or `reconcile: disabled`, which shows for a few minutes after Flux reconciles";
+
+pub async fn result(api: &Api, inspector: &Inspector<'_>, listed: Declaration<'_>) -> Option<ScanResult> {
+    let applied = listed.applied()?;
+    let (owner, kind) = (applied.owner?, applied.applier.owner.as_ref()?);
+    let is_skipped = match &owner.progress.reconciled_version {
+        _ if owner.listing(listed.object) != Some(Listing::Declared) => Some(true),
+        _ if !kind.lists_skipped => Some(false),
+        // A reconciliation that succeeds leaves every object in place, but for those that it skips.
+        Some(version) => existed_at(api, inspector, listed.object, version).await.map(|existed| !existed),
+        None => None,
+    };
+    let was_skipped = || inspector.scope.skipped.contains(&listed.name());
+    if is_skipped.unwrap_or_else(was_skipped) {
+        return inspector.unseen(&[listed], SyncStatus::Unguarded(Unguarded::Skipped));
+    }
+    let result = inspector.unseen(&[listed], SyncStatus::Missing)?;
+    let is_unsure = is_skipped.is_none() && result.status == SyncStatus::Missing;
+    Some(ScanResult { remark: is_unsure.then_some(MAY_BE_SKIPPED), ..result })
+}
+
+/// Whether the object was there when its owner had this resourceVersion, which counts the writes to all of etcd.
+/// `None` if etcd has compacted that away, as it does after five to ten minutes.
+async fn existed_at(api: &Api, inspector: &Inspector<'_>, id: ObjectRef<'_>, version: &str) -> Option<bool> {
+    let resource = inspector.snapshot.catalog.as_ref()?.get(id.group, id.kind)?;
+    let path = format!(
+        "{}?fieldSelector={}&resourceVersionMatch=Exact&resourceVersion={}",
+        Api::path(id.group, resource.preferred_version(), id.namespace, &resource.plural, ""),
+        Api::escape(&format!("metadata.name={}", id.name)),
+        Api::escape(version),
+    );
+    let mut existed = false;
+    let mut note = |_: &str| {
+        existed = true;
+        Ok(())
+    };
+    api.list_metadata(&path, &mut note).await.ok()?;
+    Some(existed)
+}
