@@ -311,3 +311,20 @@ tests:
             exp_annotations:
               summary: A source guards nothing.
               description: No object of main is compared (path-removed). Run "driftgate lint".
+
+  - name: a sharp fall in guarded objects alerts for an hour, and neither a small one nor a change of leader does
+    interval: 1m
+    input_series:
+      - {series: 'driftgate_guarded_objects{pod="a", applier="argocd"}', values: 100x9 stale}
+      - {series: 'driftgate_guarded_objects{pod="b", applier="argocd"}', values: _x12 100x7 20x80}
+      - {series: 'driftgate_guarded_objects{pod="b", applier="flux"}', values: 100x19 80x80}
+    alert_rule_test:
+      - {alertname: DriftgateGuardedObjectsFell, eval_time: 19m}
+      - alertname: DriftgateGuardedObjectsFell
+        eval_time: 30m
+        exp_alerts:
+          - exp_labels: {severity: warning, applier: argocd}
+            exp_annotations:
+              summary: Far fewer objects are guarded than an hour ago.
+              description: Of what argocd applies, 20 objects are guarded now. `driftgate diff` says why the others are not.
+      - {alertname: DriftgateGuardedObjectsFell, eval_time: 90m}

@@ -4,6 +4,7 @@
 mod support;
 
 mod appliers;
+mod argo_cd;
 mod cli;
 mod client_ca;
 mod defaults;

@@ -57,7 +57,8 @@ impl<'s> Managers<'s> {
         if difference.contradicts_git
             && (difference.declared.is_some() || !classifier.baseline.is_from_managed_fields())
         {
-            let was_mutated = difference.change == Change::Changed && classifier.evidence.was_mutated(path);
+            let was_mutated = difference.change == Change::Changed
+                && (classifier.evidence.was_mutated(path) || field.is_still_the_appliers());
             return if was_mutated { Class::Mutated } else { Class::Drift };
         }
         // Scaling to zero leaves no manager behind, and a deleted autoscaler leaves its count.
@@ -134,6 +135,17 @@ impl<'s> Field<'_, 's, '_> {
             }
             _ => return None,
         }))
+    }
+
+    /// A saved value differs from one that the applier alone manages only if admission changed it. An edit takes
+    /// the field, and one that Flux has taken back is in the drift annotation.
+    fn is_still_the_appliers(&self) -> bool {
+        let baseline = self.classifier.baseline;
+        let applied = baseline.applied_by().filter(|_| baseline.is_from_managed_fields());
+        applied.is_some_and(|applied| {
+            !self.managers.is_empty()
+                && self.managers.iter().all(|manager| applied.applier.writes_as(manager.name))
+        })
     }
 
     /// What the server has removed has no manager.

@@ -245,3 +245,45 @@ fn only_a_controller_may_give_an_object_an_owner() {
         assert_eq!(scan(&world.1, &new).total, count, "{manager}");
     }
 }
+
+#[test]
+fn an_operator_may_replace_a_placeholder_in_any_kind() {
+    const API: &str = "apiVersion: apiregistration.k8s.io/v1\nkind: APIService\nmetadata: {name: a}\nspec: ";
+    const SETTINGS: &str = "apiVersion: v1\nkind: ConfigMap\nmetadata: {name: a}\ndata: ";
+    // `-----BEGIN A` and `-----BEGIN B`
+    let (declared, injected) = ("{caBundle: LS0tLS1CRUdJTiBB}", "{caBundle: LS0tLS1CRUdJTiBC}");
+    for (head, git, new, is_open) in [
+        (API, "{caBundle: XG4=}", injected, true),
+        (POOL, "{caBundle: to-be-injected}", injected, true),
+        (API, declared, injected, false),
+        (POOL, "{caBundle: '-----BEGIN A'}", injected, false),
+        (SETTINGS, "{id: ''}", "{id: made}", true),
+        (SERVICE, "{externalName: ''}", "{externalName: db.example.com}", true),
+        (POD, "{containers: [{name: a, args: ['']}]}", "{containers: [{name: a, args: [-v]}]}", false),
+    ] {
+        let world = World::new("", head, git);
+        assert_eq!(world.update(ROBOT, git, new).is_empty(), is_open, "{git}");
+        assert_ne!(world.update(PERSON, git, new), NONE, "{git}");
+    }
+}
+
+#[test]
+fn a_node_may_be_cordoned_unless_git_says_how_it_is_to_be() {
+    const NODE: &str = "apiVersion: v1\nkind: Node\nmetadata: {name: a}\nspec: ";
+    let (open, cordoned) = ("{}", "{unschedulable: true}");
+    let world = World::new("", NODE, open);
+    assert_eq!([world.update(PERSON, open, cordoned), world.update(PERSON, cordoned, open)], [NONE, NONE]);
+    assert_eq!(world.scan(cordoned, "kubectl", json!({"f:unschedulable": {}})), NONE);
+    assert_eq!(World::new("", NODE, cordoned).update(PERSON, cordoned, open), ["spec.unschedulable"]);
+}
+
+#[test]
+fn keda_is_trusted_wherever_a_platform_installs_it() {
+    let world = World::new("", POOL, "{size: 1}");
+    for (namespace, is_trusted) in
+        [("keda", true), ("kube-system", true), ("openshift-keda", true), ("shop", false)]
+    {
+        let user = format!("system:serviceaccount:{namespace}:keda-operator");
+        assert_eq!(world.update(&user, "{size: 1}", "{size: 2}").is_empty(), is_trusted, "{namespace}");
+    }
+}

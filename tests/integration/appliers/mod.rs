@@ -3,10 +3,13 @@
 
 mod annotation;
 mod baseline;
+mod evidence;
+mod flux;
 mod harmless;
 mod install;
 mod owners;
 mod properties;
 mod record;
+mod routine;
 mod scale;
 pub mod support;

@@ -21,8 +21,7 @@ fn with_flux(spec: Value, ids: &[&str]) -> Followed {
 
 fn application(spec: Value) -> String {
     let source = json!({"repoURL": "https://example.com/platform.git", "path": "apps/store"});
-    let web =
-        json!({"group": "apps", "version": "v1", "kind": "Deployment", "namespace": "shop", "name": "web"});
+    let web = json!({"group": "apps", "version": "v1", "kind": "Deployment", "namespace": "shop", "name": "web", "status": "Synced"});
     let mut owner = json!({
         "apiVersion": "argoproj.io/v1", "kind": "Application", "metadata": {"name": "store"}, "spec": {"source": source},
         "status": {"resources": [web], "sync": {"revision": "0".repeat(40)},
@@ -64,6 +63,20 @@ fn the_revision_is_the_applied_one_and_argos_own_rules_hold() {
     site.cluster.apply(APPLIER, &settings.to_string()).ok();
     site.await_answer(HOTFIX, 0, "image updated");
     site.assert_refuses("set env deploy/web MODE=test", &["MODE"]);
+}
+
+#[test]
+fn a_hydrated_application_names_the_source_that_it_is_made_from() {
+    let site = Followed::start("mode: reject");
+    install_kind(&site.cluster, "argoproj.io", "Application", "applications");
+    let dry = json!({"repoURL": "https://example.com/dry.git", "path": "charts/store"});
+    let mut owner: Value =
+        serde_json::from_str(&application(json!({"sourceHydrator": {"drySource": dry}}))).unwrap();
+    owner["status"]["sourceHydrator"] =
+        json!({"lastSuccessfulOperation": {"drySHA": "d".repeat(40), "hydratedSHA": COMMIT}});
+    site.cluster.apply(APPLIER, &owner.to_string()).ok();
+    Way::ArgoClientSide.apply(&site.cluster, WEB);
+    site.await_answer(HOTFIX, 1, "https://example.com/dry.git@ddddddd, charts/store)");
 }
 
 #[test]

@@ -173,14 +173,21 @@ impl Followed {
     }
 }
 
-/// Stands in for the CRD of an owner: it keeps any field, and `status` is not a subresource.
-pub fn install_kind(cluster: &Cluster, group: &str, kind: &str, plural: &str) {
+/// A CRD that keeps any field.
+pub fn definition(api_version: &str, kind: &str, plural: &str, has_status_subresource: bool) -> Value {
+    let (group, version) = api_version.split_once('/').unwrap();
     let schema = json!({"openAPIV3Schema": {"type": "object", "x-kubernetes-preserve-unknown-fields": true}});
-    let definition = json!({
+    let subresources = has_status_subresource.then(|| json!({"status": {}}));
+    json!({
         "apiVersion": "apiextensions.k8s.io/v1", "kind": "CustomResourceDefinition", "metadata": {"name": format!("{plural}.{group}")},
         "spec": {"group": group, "scope": "Namespaced", "names": {"kind": kind, "plural": plural},
-                 "versions": [{"name": "v1", "served": true, "storage": true, "schema": schema}]},
-    });
+                 "versions": [{"name": version, "served": true, "storage": true, "schema": schema, "subresources": subresources}]},
+    })
+}
+
+/// Stands in for the CRD of an owner, whose `status` is not a subresource.
+pub fn install_kind(cluster: &Cluster, group: &str, kind: &str, plural: &str) {
+    let definition = definition(&format!("{group}/v1"), kind, plural, false);
     cluster.admin(&["apply", "-f-"], &definition.to_string()).ok();
     eventually("the kind is served", || cluster.kubectl("dev", &format!("get {plural}.{group}")).code == 0);
 }

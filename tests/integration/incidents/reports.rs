@@ -72,6 +72,10 @@ fn reports_follow_the_scan_and_are_written_only_on_change() {
         (&cut_short["summary"]["fail"], cut_short["results"].as_array().unwrap().len()),
         (&json!(205), 200)
     );
+    let results = cut_short["results"].as_array().unwrap().iter();
+    let ids: std::collections::BTreeSet<_> =
+        results.map(|result| result["properties"]["resultID"].as_str().unwrap()).collect();
+    assert_eq!(ids.len(), 200);
     let uid = &cluster.get("deploy/web")["metadata"]["uid"];
     let web = json!({"apiVersion": "apps/v1", "kind": "Deployment", "namespace": "shop", "name": "web", "uid": uid});
     assert_eq!(shop["results"][0]["resources"], json!([web]));

@@ -4,6 +4,7 @@ mod mock_webhook;
 mod project;
 pub mod review;
 pub mod server;
+mod stalling_proxy;
 
 use std::io::Write;
 use std::process::{Command, Stdio};
@@ -15,6 +16,7 @@ pub use cluster::{APPLIER, Cluster};
 pub use mock_webhook::MockWebhook;
 pub use project::Project;
 pub use server::{Server, agent};
+pub use stalling_proxy::StallingProxy;
 
 pub const BINARY: &str = env!("CARGO_BIN_EXE_driftgate");
 

@@ -1,0 +1,6 @@
+//! The chart in `reject`, failing closed, in front of the real Argo CD.
+
+mod application_sets;
+mod applications;
+mod own_writes;
+mod rig;
