@@ -12,7 +12,7 @@ use crate::sync::Store;
 
 /// An inventory names objects a moment before they are applied, so the first pauses are short.
 const FIRST_PAUSE: Duration = Duration::from_secs(1);
-const LONGEST_PAUSE: Duration = Duration::from_secs(600);
+const LONGEST_PAUSE: Duration = Duration::from_secs(3600);
 
 struct Attempt {
     destination: Destination,
@@ -38,7 +38,7 @@ pub async fn find_local_destinations(api: Api, store: Arc<Store>, cache: Arc<Own
         }
         let mut due = Vec::new();
         for attempt in attempts.values_mut().filter(|attempt| attempt.due <= now) {
-            (attempt.due, attempt.pause) = (now + attempt.pause, LONGEST_PAUSE.min(2 * attempt.pause));
+            (attempt.due, attempt.pause) = (now + attempt.pause, LONGEST_PAUSE.min(3 * attempt.pause));
             due.push(&attempt.destination);
         }
         for destination in api.find_local(due, &owners, appliers, catalog).await {

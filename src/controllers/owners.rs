@@ -44,7 +44,10 @@ struct Watched {
 fn log_new_failure(source: &OwnerSource, owner: &Owner, known: &Owners) {
     let (kind, Owner { name, namespace, .. }) = (&source.owner_kind, owner);
     let mut before = known.named(&kind.group, &kind.kind, name, Some(namespace));
-    if source.is_owner && owner.progress.has_failed() && !before.any(|before| before.progress.has_failed()) {
+    if source.is_owner
+        && !owner.progress.has_read_git()
+        && before.all(|before| before.progress.has_read_git())
+    {
         warn!(kind = kind.kind, namespace, name, why = owner.behind(known), "an owner is behind");
     }
 }

@@ -16,6 +16,8 @@ const MAX_WORD: usize = 128;
 pub struct Progress {
     /// The reason of a condition that tells of a failure, or else its type.
     failure: Option<String>,
+    /// After `sync --local`, even a dry one, Argo CD compares the cluster with those manifests and not with git.
+    pub(super) is_local: bool,
     /// How Argo CD's last sync differs from what the Application tracks.
     unsynced: Option<String>,
     /// What a Kustomization last set out to apply, or what a source offers.
@@ -29,22 +31,25 @@ impl Progress {
         let is_reconciled = owner_kind.lists_skipped && has_just_reconciled(owner, stored);
         Self {
             failure: failure(owner_kind, owner),
+            is_local: first(owner, ["status.operationState.operation.sync.manifests.0"]).is_some(),
             unsynced: unsynced(owner),
             revision: text(owner, &owner_kind.attempted_revision),
             reconciled_version: stored.metadata("resourceVersion").filter(|_| is_reconciled).map(Into::into),
         }
     }
 
-    pub fn has_failed(&self) -> bool {
-        self.failure.is_some()
+    /// If not, its inventory proves nothing about what git no longer has.
+    pub fn has_read_git(&self) -> bool {
+        self.failure.is_none() && !self.is_local
     }
 }
 
 impl Owner {
     /// Why it is behind, if it is.
     pub fn behind(&self, owners: &Owners) -> Option<String> {
-        let Progress { failure, unsynced, revision, .. } = &self.progress;
+        let Progress { failure, is_local, unsynced, revision, .. } = &self.progress;
         let failed = || Some(format!("it cannot render or apply what it tracks ({})", failure.as_ref()?));
+        let local = || is_local.then(|| "its last sync was of local manifests, with `--local`".into());
         let source_failed = || {
             let failure = self.sources(owners).find_map(|source| source.progress.failure.as_ref())?;
             Some(format!("its source cannot be fetched ({failure})"))
@@ -54,7 +59,7 @@ impl Owner {
                 (revision.as_ref()?, self.sources(owners).next()?.progress.revision.as_ref()?);
             (applied != tracked).then(|| other_revision(applied, tracked))
         };
-        failed().or_else(source_failed).or_else(|| unsynced.clone()).or_else(outdated)
+        failed().or_else(local).or_else(source_failed).or_else(|| unsynced.clone()).or_else(outdated)
     }
 }
 
@@ -82,9 +87,6 @@ fn unsynced(application: &Json<'_>) -> Option<String> {
     let state = application.at(&["status", "operationState"])?;
     let is_asked = |option| state.at(&["operation", "sync", option]).is_some_and(|value| !value.is_zero());
     let phase = state.text_at(&["phase"]).unwrap_or("Succeeded");
-    if !is_asked("dryRun") && is_asked("manifests") {
-        return Some("it last applied local manifests, with `sync --local`".into());
-    }
     if !is_asked("dryRun") && matches!(phase, "Failed" | "Error") {
         return Some("its last sync failed".into());
     }

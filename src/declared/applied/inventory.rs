@@ -40,10 +40,15 @@ impl Listing {
 }
 
 impl Inventory {
-    /// From Argo CD's `status.resources` or Flux's `status.inventory.entries`.
-    pub fn read(entries: &[Json<'_>]) -> Self {
+    /// From Argo CD's `status.resources` or Flux's `status.inventory.entries`. `is_local` says that they were
+    /// compared with local manifests, so what those lack may still be in git.
+    pub fn read(entries: &[Json<'_>], is_local: bool) -> Self {
         let has_compared = entries.iter().any(|entry| entry.get("status").is_some());
-        Self::sorted(entries.iter().filter_map(|entry| read_entry(entry, has_compared)).collect())
+        let listed = entries.iter().filter_map(|entry| match read_entry(entry, has_compared)? {
+            (text, Listing::AwaitsPruning) if is_local => Some((text, Listing::Unknown)),
+            read => Some(read),
+        });
+        Self::sorted(listed.collect())
     }
 
     pub fn of_namespace(name: &str) -> Self {
@@ -108,7 +113,7 @@ mod tests {
             {"id": "_system__a_b_rbac.authorization.k8s.io_ClusterRole", "v": "v1"},
             {"kind": "ConfigMap", "namespace": "shop", "name": "web", "version": "v1", "requiresPruning": true},
             {"group": "batch", "kind": "Job", "namespace": "shop", "name": "web", "hook": true}]"#;
-        let inventory = Inventory::read(Json::parse(entries).unwrap().entries());
+        let inventory = Inventory::read(Json::parse(entries).unwrap().entries(), false);
         let find = |group, kind, namespace, name| {
             inventory.find(ObjectRef { group, version: "v9", kind, namespace, name })
         };

@@ -66,12 +66,12 @@ impl OwnerSource {
 
         let settings_keys = application_set::SETTINGS.iter().chain([&accounts::IMPERSONATION]);
         let setting = |key: &str| live.text_at(&["data", key]).map(String::from);
+        let progress = Progress::read(owner_kind, &live, &stored);
         let mut owner = Owner {
             name: name.into(),
             namespace: namespace.into(),
             rules,
             destination: destination(owner_kind, &live, namespace),
-            progress: Progress::read(owner_kind, &live, &stored),
             reconciled: before.and_then(|before| before.reconciled),
             settings: owner_kind.settings.as_ref().map(|settings| {
                 let home = text(&live, &settings.namespace);
@@ -82,7 +82,8 @@ impl OwnerSource {
             sync_policy: text(declared, &owner_kind.sync_policy),
             accounts: Accounts::read(owner_kind, declared, &live),
             origin: Origin::read(owner_kind, &live, namespace),
-            inventory: inventory(owner_kind, &live, declared),
+            inventory: inventory(owner_kind, &live, declared, progress.is_local),
+            progress,
             rules_fingerprint,
         };
         owner.follow(before, stored.fields().last_write(), now);
@@ -112,8 +113,7 @@ impl Owner {
     /// Takes over from what the owner was `before`.
     fn follow(&mut self, before: Option<&Self>, last_write: Option<Timestamp>, now: Timestamp) {
         let earlier = before.and_then(|before| before.inventory.as_ref());
-        // A reconciliation that has failed proves nothing about what git no longer has.
-        if self.progress.has_failed() {
+        if !self.progress.has_read_git() {
             if let Some(earlier) =
                 earlier.filter(|_| self.inventory.as_ref().is_none_or(Inventory::has_unknown))
             {
@@ -146,8 +146,13 @@ impl Owner {
     }
 }
 
-fn inventory(owner_kind: &OwnerKind, live: &Json<'_>, declared: &Json<'_>) -> Option<Inventory> {
-    let listed = Inventory::read(first(live, &owner_kind.inventory)?.entries());
+fn inventory(
+    owner_kind: &OwnerKind,
+    live: &Json<'_>,
+    declared: &Json<'_>,
+    is_local: bool,
+) -> Option<Inventory> {
+    let listed = Inventory::read(first(live, &owner_kind.inventory)?.entries(), is_local);
     let namespace = owner_kind.managed_namespace.as_ref().and_then(|managed| {
         first(declared, [&managed.when])?;
         text(declared, [&managed.name]).map(|name| Inventory::of_namespace(&name))

@@ -210,9 +210,8 @@ impl Owners {
 
 /// Changes.
 impl Owners {
-    /// The API server's times are whole seconds.
     pub fn begin_watching(&mut self, now: Timestamp) {
-        self.watched_since = Timestamp::from_second(now.as_second()).ok();
+        self.watched_since = Some(now);
     }
 
     pub fn set_state(&mut self, source: &OwnerSource, state: WatchState) {

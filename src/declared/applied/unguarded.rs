@@ -91,8 +91,11 @@ impl Applied<'_> {
             marks(key)
                 .any(|value| wanted.eq_ignore_ascii_case(value) || (wanted == "*" && value != "crd-install"))
         });
-        let is_copy =
-            || self.applier.name_marks.iter().flat_map(|key| marks(key)).any(|mark| names_another(mark, id));
+        // Where Argo CD tracks by label, it applies a tracking id that was pasted into git as it is.
+        let is_copy = || {
+            self.applier.name_marks.iter().flat_map(|key| marks(key)).any(|mark| names_another(mark, id))
+                && self.owner.is_none_or(|owner| owner.listing(id) != Some(Listing::Declared))
+        };
         if opts_out { Some(Unguarded::OptedOut) } else { is_copy().then_some(Unguarded::Copy) }
     }
 
@@ -129,7 +132,7 @@ impl Applied<'_> {
             Some(Listing::AwaitsPruning) => Some(Unguarded::NoLongerListed),
             None => {
                 let has_caught_up = owner.reconciled > applied.time
-                    || (applied.is_past_grace && !owner.progress.has_failed());
+                    || (applied.is_past_grace && owner.progress.has_read_git());
                 // A hub's owner may have the same name as ours.
                 (owner.has_inventory() && has_caught_up && !self.has_hub(kind))
                     .then_some(Unguarded::NoLongerListed)
@@ -155,12 +158,12 @@ impl Applied<'_> {
             return None;
         }
         // We would have seen any owner in this cluster that has applied something while we were watching.
-        let is_recent = self.owners.watched_since().is_some_and(|since| applied.time >= Some(since));
+        let is_recent = self.owners.watched_since().is_some_and(|since| applied.time > Some(since));
         if self.named.is_some() {
             return (!is_recent).then_some(Unguarded::OwnerNotFound);
         }
         let is_dropped = applied.is_past_grace
-            && self.owners.local(kind).all(|owner| !owner.progress.has_failed())
+            && self.owners.local(kind).all(|owner| owner.progress.has_read_git())
             && (!is_recent || self.owners.local(kind).any(|owner| owner.reconciled > applied.time));
         is_dropped.then_some(Unguarded::NoLongerListed)
     }

@@ -58,7 +58,7 @@ impl Import<'_> {
             );
         }
         if let Some(rules) = object.at(&["spec", "ignoreApplicationDifferences"]) {
-            let message = "`ignoreApplicationDifferences` is not honoured: it is about generated Applications, which git does not declare";
+            let message = "`ignoreApplicationDifferences` is not honoured from a file: `appliers: [argocd]` reads it from the cluster";
             self.note(rules, message, "nothing to do");
         }
         let in_patch = object.at(&["spec", "templatePatch"]).into_iter();

@@ -3,7 +3,8 @@
 use serde_json::{Value, json};
 
 use super::support::{
-    Followed, HOTFIX, Way, install_flux, install_kind, kustomization, open_to_service_accounts,
+    Followed, HOTFIX, Way, await_next_second, install_flux, install_kind, kustomization,
+    open_to_service_accounts,
 };
 use crate::support::{APPLIER, Cluster, Project, Server, StallingProxy, WEB, assert_has, eventually, run};
 
@@ -30,14 +31,13 @@ fn with_argo_cds_kind() -> Followed {
 fn what_a_hub_deploys_stays_guarded_beside_the_kind_of_its_owners() {
     let site = with_argo_cds_kind();
     install_kind(&site.cluster, "kustomize.toolkit.fluxcd.io", "Kustomization", "kustomizations");
+    await_next_second();
     Way::ArgoServerSide.apply(&site.cluster, WEB);
     Way::Kustomize.apply(&site.cluster, &WEB.replacen("name: web", "name: other", 1));
-    // A replica that starts now has not seen them applied.
-    let later = || site.cluster.serve(&site.project);
     let delete =
         |name| crate::support::review::delete(&site.cluster.get(&format!("deploy/{name}")).to_string());
-    std::thread::sleep(std::time::Duration::from_secs(1));
-    let replica = later();
+    // A replica that starts now has not seen them applied.
+    let replica = site.cluster.serve(&site.project);
     assert!(!replica.allows(&delete("web")) && !replica.allows(&delete("other")));
     assert_has(&site.diff(&["--fail-on=unguarded"]).ok(), &["2 in sync", "in a hub cluster"]);
 

@@ -2,7 +2,9 @@
 
 use serde_json::{Value, json};
 
-use super::support::{COMMIT, Followed, HOTFIX, Way, definition, install_flux, install_kind, kustomization};
+use super::support::{
+    COMMIT, Followed, HOTFIX, Way, await_next_second, definition, install_flux, install_kind, kustomization,
+};
 use crate::support::{APPLIER, WEB, assert_has, eventually};
 
 const LISTED_WEB: &str = "shop_web_apps_Deployment";
@@ -51,7 +53,7 @@ fn a_kustomization_is_behind_if_it_fails_or_has_not_applied_its_sources_revision
     }
     // An apply that fails half way leaves the inventory as it was.
     Way::Kustomize.apply(&site.cluster, &WEB.replacen("name: web", "name: new", 1));
-    std::thread::sleep(std::time::Duration::from_secs(1));
+    await_next_second();
     set_status(&site, owner, not_ready("ReconciliationFailed"));
     site.await_answer("delete deploy/new", 1, "ReconciliationFailed");
 }

@@ -56,7 +56,7 @@ fn what_earlier_admission_changes_is_not_blamed_on_the_requester() {
     });
     for index in 0..Way::ALL.len() {
         site.assert_refuses(&format!("label deploy/web-{index} cost-centre=retail"), &["cost-centre"]);
-        site.assert_refuses(&format!("set env deploy/web-{index} A<&>=1"), &["A<&>"]);
+        site.assert_refuses(&format!("set env deploy/web-{index} DEBUG=1"), &["DEBUG"]);
         assert_eq!(site.dev(&format!("rollout restart deploy/web-{index}")).exits(0).stderr, "");
     }
     assert_has(&site.diff(&[]).ok(), &["mutated by another webhook", "5 in sync"]);

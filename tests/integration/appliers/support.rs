@@ -40,13 +40,8 @@ impl Way {
     pub fn apply_as(self, user: &str, cluster: &Cluster, manifest: &str) -> Ran {
         let mut object = yaml(manifest);
         let labels = |tool| json!({"labels": {format!("{tool}.toolkit.fluxcd.io/name"): "store", format!("{tool}.toolkit.fluxcd.io/namespace"): "shop"}});
-        let group = object["apiVersion"].as_str().unwrap().split_once('/').unwrap_or_default().0;
-        let id = format!(
-            "store:{group}/{}:shop/{}",
-            object["kind"].as_str().unwrap(),
-            object["metadata"]["name"].as_str().unwrap()
-        );
-        let tracking = json!({"annotations": {"argocd.argoproj.io/tracking-id": id}});
+        let tracking =
+            json!({"annotations": {"argocd.argoproj.io/tracking-id": tracking_id("store", &object)}});
         let (verb, manager, marks) = match self {
             Self::ArgoClientSide => ("apply", "argocd-controller", tracking),
             Self::ArgoServerSide => (SERVER_SIDE, "argocd-controller", tracking),
@@ -59,6 +54,13 @@ impl Way {
             verb.split(' ').chain(["--as", user, "--field-manager", manager, "-f-"]).collect();
         cluster.admin(&arguments, &object.to_string())
     }
+}
+
+/// Argo CD's, for an object in `shop`.
+pub fn tracking_id(application: &str, object: &Value) -> String {
+    let group = object["apiVersion"].as_str().unwrap().split_once('/').unwrap_or_default().0;
+    let [kind, name] = [&object["kind"], &object["metadata"]["name"]].map(|text| text.as_str().unwrap());
+    format!("{application}:{group}/{kind}:shop/{name}")
 }
 
 const SERVER_SIDE: &str = "apply --server-side --force-conflicts";
@@ -171,6 +173,11 @@ impl Followed {
     pub fn diff(&self, args: &[&str]) -> Ran {
         self.cluster.diff(&self.project, args)
     }
+}
+
+/// The API server's times are whole seconds, so only this makes one write later than another.
+pub fn await_next_second() {
+    std::thread::sleep(std::time::Duration::from_secs(1));
 }
 
 /// A CRD that keeps any field.

@@ -15,7 +15,7 @@ fn assert_guarded_but_behind(argo: &ArgoCd, why: &str) {
     assert!(refusal.contains("the last apply has") && !refusal.contains("git has"), "{refusal}");
     assert_denied(argo.dev("delete deploy/web"), "deletes it");
     assert_denied(argo.dev("delete namespace/shop"), "deletes it too");
-    assert_has(&argo.diff(&[]).ok(), &["behind: Application argocd/store", why, "0 in sync"]);
+    assert_has(&argo.diff(&[]).ok(), &["behind: Application argocd/store", why, "0 in sync", "0 orphaned"]);
     argo.diff(&["--fail-on=behind"]).exits(1);
 }
 
@@ -46,6 +46,11 @@ fn the_guard_holds_while_an_application_is_behind() {
 
         argo.sync("store", &format!("--revision={first}"));
         assert_guarded_but_behind(argo, &format!("it last applied {}", &first[..7]));
+        // Argo CD now takes all that the folder lacks for something to prune.
+        project.write("other/settings.yaml", &document(SETTINGS));
+        argo.cli("app sync store --local=other --dry-run");
+        argo.refresh("store");
+        assert_guarded_but_behind(argo, "--local");
         project.write("local/web.yaml", &WEB.replace("1.4.0", "mine"));
         argo.sync("store", "--local=local");
         assert_guarded_but_behind(argo, "--local");

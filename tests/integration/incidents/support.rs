@@ -2,6 +2,7 @@ use std::process::Command;
 
 use serde_json::{Value, json};
 
+use crate::appliers::support::tracking_id;
 use crate::support::{BINARY, Cluster, Project, Ran, Server, WEB, assert_has, run, yaml};
 
 pub const HOTFIX: &str = "set image deploy/web app=shop/web:hotfix";
@@ -52,7 +53,7 @@ impl Scene {
     /// Applies as the controller with this field manager would, with its marks for the owner `shop/shop`.
     pub fn apply(&self, manager: &str, mut object: Value) {
         let marks = match manager {
-            ARGO => json!({"annotations": {"argocd.argoproj.io/tracking-id": "shop:any/Any:shop/any"}}),
+            ARGO => json!({"annotations": {"argocd.argoproj.io/tracking-id": tracking_id("shop", &object)}}),
             _ => {
                 let group = format!("{}.toolkit.fluxcd.io", manager.trim_end_matches("-controller"));
                 json!({"labels": {format!("{group}/name"): "shop", format!("{group}/namespace"): "shop"}})

@@ -65,8 +65,11 @@ fn credentials_are_read_from_where_their_secret_is_mounted() {
 
 #[test]
 fn appliers_are_followed_by_default_only_without_a_source() {
-    let following =
-        ["    appliers:\n    - argocd\n    - flux\n", "resources: [applications]", "- helmreleases"];
+    let following = [
+        "    appliers:\n    - argocd\n    - flux\n",
+        "resources: [applications, applicationsets, appprojects]",
+        "- helmreleases",
+    ];
     assert_has(&render(&[]).ok(), &following);
     assert_has(&render(&[REPOSITORY, "config.appliers={argocd,flux}"]).ok(), &following);
     let listed = render(&[REPOSITORY]).ok();
