@@ -75,6 +75,8 @@ pub struct OwnerKind {
     /// What it last set out to apply. It is behind if its source has another revision.
     #[serde(default)]
     pub attempted_revision: Vec<String>,
+    /// Where a HelmRelease names the HelmChart that was made for it, as `namespace/name`.
+    pub helm_chart: Option<String>,
     /// The conditions that tell that it cannot render or apply.
     #[serde(default)]
     pub failures: Vec<Failure>,
@@ -122,6 +124,8 @@ pub struct Settings {
     pub namespace: Option<String>,
     /// The ConfigMap's key that names one more mark.
     pub mark_key: Option<String>,
+    /// The mark that tells one installation's objects from another's. The ConfigMap has it as `installationID`.
+    pub installation_mark: Option<String>,
 }
 
 /// A condition in an owner's status.

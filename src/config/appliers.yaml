@@ -54,7 +54,11 @@
     remoteUnless:
       spec.destination.server: https://kubernetes.default.svc
       spec.destination.name: in-cluster
-    settings: {configMap: argocd-cm, namespace: status.controllerNamespace, markKey: application.instanceLabelKey}
+    settings:
+      configMap: argocd-cm
+      namespace: status.controllerNamespace
+      markKey: application.instanceLabelKey
+      installationMark: argocd.argoproj.io/installation-id
 
 - name: argocd
   managers: [argocd-applicationset-controller]
@@ -139,6 +143,8 @@
     path: [spec.chart.spec.chart]
     revision: [status.history.0.chartVersion]
     inventory: status.inventory.entries
+    attemptedRevision: [status.lastAttemptedRevision]
+    helmChart: status.helmChart
     failures: *notReady
     controller: helm-controller
     usualNamespaces: *flux

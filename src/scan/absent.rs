@@ -11,8 +11,11 @@ const MAY_BE_SKIPPED: &str = "unless git marks it `ssa: Ignore` or `reconcile: d
 pub async fn result(api: &Api, inspector: &Inspector<'_>, listed: Declaration<'_>) -> Option<ScanResult> {
     let applied = listed.applied()?;
     let (owner, kind) = (applied.owner?, applied.applier.owner.as_ref()?);
+    let listing = owner.listing(listed.object)?;
     let is_skipped = match &owner.progress.reconciled_version {
-        _ if owner.listing(listed.object) != Some(Listing::Declared) => Some(true),
+        // Nothing says that git has it, and the owner is reported as behind.
+        _ if listing == Listing::Unknown && !owner.progress.has_read_git() => return None,
+        _ if listing != Listing::Declared => Some(true),
         _ if !kind.lists_skipped => Some(false),
         // A reconciliation that succeeds leaves every object in place, but for those that it skips.
         Some(version) => existed_at(api, inspector, listed.object, version).await.map(|existed| !existed),

@@ -20,7 +20,7 @@ pub struct Progress {
     pub(super) is_local: bool,
     /// How Argo CD's last sync differs from what the Application tracks.
     unsynced: Option<String>,
-    /// What a Kustomization last set out to apply, or what a source offers.
+    /// What an owner last set out to apply, or what a source offers.
     revision: Option<String>,
     /// Its resourceVersion, if its last write was the end of a reconciliation that succeeded.
     pub reconciled_version: Option<String>,
@@ -30,7 +30,8 @@ impl Progress {
     pub(super) fn read(owner_kind: &OwnerKind, owner: &Json<'_>, stored: &LiveObject<'_>) -> Self {
         let is_reconciled = owner_kind.lists_skipped && has_just_reconciled(owner, stored);
         Self {
-            failure: failure(owner_kind, owner),
+            // An uninstall is not `Ready` either.
+            failure: failure(owner_kind, owner).filter(|_| stored.metadata("deletionTimestamp").is_none()),
             is_local: first(owner, ["status.operationState.operation.sync.manifests.0"]).is_some(),
             unsynced: unsynced(owner),
             revision: text(owner, &owner_kind.attempted_revision),
@@ -56,7 +57,7 @@ impl Owner {
         };
         let outdated = || {
             let (applied, tracked) =
-                (revision.as_ref()?, self.sources(owners).next()?.progress.revision.as_ref()?);
+                (revision.as_ref()?, self.tracked_source(owners)?.progress.revision.as_ref()?);
             (applied != tracked).then(|| other_revision(applied, tracked))
         };
         failed().or_else(local).or_else(source_failed).or_else(|| unsynced.clone()).or_else(outdated)

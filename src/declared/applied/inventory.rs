@@ -41,11 +41,11 @@ impl Listing {
 
 impl Inventory {
     /// From Argo CD's `status.resources` or Flux's `status.inventory.entries`. `is_local` says that they were
-    /// compared with local manifests, so what those lack may still be in git.
+    /// compared with local manifests, and not with git.
     pub fn read(entries: &[Json<'_>], is_local: bool) -> Self {
         let has_compared = entries.iter().any(|entry| entry.get("status").is_some());
         let listed = entries.iter().filter_map(|entry| match read_entry(entry, has_compared)? {
-            (text, Listing::AwaitsPruning) if is_local => Some((text, Listing::Unknown)),
+            (text, Listing::Declared | Listing::AwaitsPruning) if is_local => Some((text, Listing::Unknown)),
             read => Some(read),
         });
         Self::sorted(listed.collect())

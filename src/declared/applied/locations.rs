@@ -9,6 +9,7 @@ use crate::declared::Location;
 use crate::json::Json;
 use crate::text::{shorten, without_credentials};
 
+const HELM_CHART: &str = "HelmChart";
 const MAX_TEXT: usize = 256;
 const MAX_LOCATIONS: usize = 4;
 /// The longest real chain is an ExternalArtifact, its generator, a HelmChart and its repository.
@@ -19,6 +20,8 @@ pub struct Origin {
     locations: Vec<Location>,
     /// The key of the source that it refers to.
     source: Option<String>,
+    /// The key of the source whose revision it is to apply.
+    tracked: Option<String>,
     /// Of an ArtifactGenerator.
     copies: Vec<CopiedFolder>,
 }
@@ -35,17 +38,21 @@ struct CopiedFolder {
 impl Origin {
     pub fn read(owner_kind: &OwnerKind, owner: &Json<'_>, namespace: &str) -> Self {
         let (reference, mut locations) = (first(owner, &owner_kind.source_ref), locations(owner_kind, owner));
+        let refers_to = |kind| reference.is_some_and(|reference| reference.text_at(&["kind"]) == Some(kind));
         // Such an artifact's own revision is a digest, which no repository has.
         if let Some(own) = locations.first_mut().filter(|_| owner_kind.origin_revision.is_some())
-            && reference.is_some_and(|reference| reference.text_at(&["kind"]) == Some("ExternalArtifact"))
+            && refers_to("ExternalArtifact")
         {
             own.revision = text(owner, &owner_kind.origin_revision).as_deref().map(kept);
         }
-        Self {
-            locations,
-            source: reference.and_then(|reference| source_key(owner_kind, reference, namespace)),
-            copies: copies(owner_kind, owner, namespace),
-        }
+        let source = reference.and_then(|reference| source_key(owner_kind, reference, namespace));
+        // A HelmRelease goes by chart versions, which only a HelmChart has for its revision.
+        let tracked =
+            match text(owner, &owner_kind.helm_chart).as_ref().and_then(|chart| chart.split_once('/')) {
+                Some((namespace, name)) => key_of_source(owner_kind, HELM_CHART, name, namespace),
+                None => source.clone().filter(|_| owner_kind.helm_chart.is_none() || refers_to(HELM_CHART)),
+            };
+        Self { locations, source, tracked, copies: copies(owner_kind, owner, namespace) }
     }
 }
 
@@ -54,6 +61,10 @@ impl Owner {
     pub(super) fn sources<'o>(&self, owners: &'o Owners) -> impl Iterator<Item = &'o Owner> + use<'o> {
         let next = move |owner: &Self| owners.get(owner.origin.source.as_ref()?);
         successors(next(self), move |source| next(source)).take(MAX_SOURCES)
+    }
+
+    pub(super) fn tracked_source<'o>(&self, owners: &'o Owners) -> Option<&'o Owner> {
+        owners.get(self.origin.tracked.as_ref()?)
     }
 
     pub(super) fn locations(&self, owners: &Owners) -> Vec<Location> {
@@ -112,15 +123,14 @@ fn copies(owner_kind: &OwnerKind, generator: &Json<'_>, namespace: &str) -> Vec<
 }
 
 fn source_key(owner_kind: &OwnerKind, reference: &Json<'_>, namespace: &str) -> Option<String> {
-    let kind = reference.text_at(&["kind"])?;
+    let namespace = reference.text_at(&["namespace"]).unwrap_or(namespace);
+    key_of_source(owner_kind, reference.text_at(&["kind"])?, reference.text_at(&["name"])?, namespace)
+}
+
+fn key_of_source(owner_kind: &OwnerKind, kind: &str, name: &str, namespace: &str) -> Option<String> {
     let (group, _) =
         owner_kind.source_kinds.iter().find(|(_, kinds)| kinds.iter().any(|known| known == kind))?;
-    Some(Owners::key(
-        group,
-        kind,
-        reference.text_at(&["name"])?,
-        reference.text_at(&["namespace"]).unwrap_or(namespace),
-    ))
+    Some(Owners::key(group, kind, name, namespace))
 }
 
 fn locations(owner_kind: &OwnerKind, owner: &Json<'_>) -> Vec<Location> {

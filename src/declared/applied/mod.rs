@@ -19,6 +19,7 @@ use crate::json::{Json, Object, split_api_version};
 use crate::kubernetes::{ObjectRef, Resource};
 use crate::text::shell_word;
 pub use inventory::Listing;
+use owner::INSTALLATION_ID;
 pub use owner::Owner;
 pub use owner_source::OwnerSource;
 pub use owners::{Owners, WatchState};
@@ -36,6 +37,8 @@ pub struct Applied<'a> {
     pub from_managed_fields: bool,
     /// The owner's name and namespace, as far as the marks give them.
     named: Option<(&'a str, Option<&'a str>)>,
+    /// Its marks are those of an installation of the applier that is not in this cluster.
+    is_foreign: bool,
     owners: &'a Owners,
 }
 
@@ -57,6 +60,7 @@ impl<'a> Applied<'a> {
             marks: marks.map(String::as_str).collect(),
             from_managed_fields: true,
             named: None,
+            is_foreign: false,
             owners,
         }
     }
@@ -80,7 +84,8 @@ impl<'a> Applied<'a> {
             let namespace = applier.namespace_mark.as_ref().and_then(|key| object.mark(key));
             owner.split_once('_').map_or((owner, namespace), |(namespace, name)| (name, Some(namespace)))
         });
-        let owner = applier.owner.as_ref().and_then(|kind| {
+        let is_foreign = applier.owner.as_ref().is_some_and(|kind| is_foreign(kind, object, owners));
+        let owner = applier.owner.as_ref().filter(|_| !is_foreign).and_then(|kind| {
             let by_name = || {
                 named
                     .into_iter()
@@ -92,7 +97,7 @@ impl<'a> Applied<'a> {
                 .or_else(|| owners.local(kind).find(lists_it))
                 .or_else(|| by_name().next())
         });
-        Self { named, ..Self::by(applier, owner, owners) }
+        Self { named, is_foreign, ..Self::by(applier, owner, owners) }
     }
 
     pub fn declaration(
@@ -183,6 +188,14 @@ impl<'a> Applied<'a> {
         });
         Some(words.collect::<Option<Vec<_>>>()?.join(" "))
     }
+}
+
+fn is_foreign(kind: &OwnerKind, object: &Object<'_>, owners: &Owners) -> bool {
+    let Some(settings) = &kind.settings else { return false };
+    let Some(id) = settings.installation_mark.as_ref().and_then(|key| object.mark(key)) else { return false };
+    let mut local = owners.named("", "ConfigMap", &settings.config_map, None).peekable();
+    local.peek().is_some()
+        && local.all(|settings| settings.data.get(INSTALLATION_ID).is_none_or(|own| own != id))
 }
 
 /// The name in the object's controller reference, if that is to this kind.

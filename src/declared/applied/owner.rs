@@ -19,6 +19,8 @@ use crate::ignore::import::{import_list, import_settings};
 use crate::json::{Json, Object};
 use crate::kubernetes::{LiveObject, ObjectRef};
 
+pub const INSTALLATION_ID: &str = "installationID";
+
 #[derive(Debug, Clone, Default)]
 pub struct Owner {
     pub name: String,
@@ -64,7 +66,8 @@ impl OwnerSource {
         let declared = baseline.as_ref().map_or(&live, Baseline::desired);
         let (rules, rules_fingerprint) = self.rules(declared, id, before);
 
-        let settings_keys = application_set::SETTINGS.iter().chain([&accounts::IMPERSONATION]);
+        let settings_keys =
+            application_set::SETTINGS.iter().chain([&accounts::IMPERSONATION, &INSTALLATION_ID]);
         let setting = |key: &str| live.text_at(&["data", key]).map(String::from);
         let progress = Progress::read(owner_kind, &live, &stored);
         let mut owner = Owner {

@@ -49,7 +49,8 @@ impl Unguarded {
 
     pub fn explanation(self) -> &'static str {
         match self {
-            Self::OwnerGone | Self::OwnerNotFound => "its owner is gone",
+            Self::OwnerGone => "its owner is gone",
+            Self::OwnerNotFound => "its owner is gone, unless it is in a hub cluster",
             Self::NoLongerListed => "its owner no longer lists it",
             Self::OptedOut | Self::Skipped => "a hook, or marked in git as not to be kept as declared",
             Self::NotUpdated => "its ApplicationSet's sync policy allows no updates",
@@ -107,7 +108,7 @@ impl Applied<'_> {
             let policy = || (!self.is_updated()).then_some(Unguarded::NotUpdated);
             return if self.named.is_none() { Some(Unguarded::OwnerGone) } else { policy() };
         }
-        let state = self.owners.state(&kind.group, &kind.kind, None)?;
+        let state = self.owners.state(&kind.group, &kind.kind, None).filter(|_| !self.is_foreign)?;
         match (self.owner, state) {
             (Some(owner), WatchState::Synced | WatchState::Partial { .. }) => {
                 self.unlisted(kind, owner, id, applied)

@@ -8,7 +8,7 @@ use crate::declared::baseline::Baseline;
 use crate::hash::hash;
 use crate::json::{Json, LAST_APPLIED, Object, Path, Step};
 use crate::kubernetes::identities::{applies_manifests, is_by_hand};
-use crate::kubernetes::{FieldsEntry, KindSchema, LiveObject, Manager, claims};
+use crate::kubernetes::{FOLDED_ENTRIES, FieldsEntry, KindSchema, LiveObject, Manager, claims};
 
 /// Steps of paths that may be looked up for one object: enough for tens of thousands of real fields.
 /// Past it nothing excuses a field, so that a flood of them cannot hide one.
@@ -64,15 +64,21 @@ impl<'s, 'a> Evidence<'s, 'a> {
         let (entries, api_version) = (&self.live.fields().0, self.live.tree.text_at(&["apiVersion"]));
         // A list's entries are not told apart here, so that no spelling of an entry's key can hide a write.
         let keys: Vec<_> = path.0.iter().map_while(Step::key).collect();
+        let parent = keys.split_last().map_or(&[][..], |(_, parent)| parent);
+        let is_label = matches!(parent.last(), Some(&("labels" | "annotations")));
         let may_have = |entry: &FieldsEntry<'_>| {
+            // The server fills in a field from its sibling, such as `serviceAccountName`, only after an apply is noted.
+            let has_sibling = entry.is_apply() && !is_label && entry.has(parent);
             entry.has(&keys)
+                || has_sibling
                 || claims(&entry.fields, path)
                 || entry.has(&["stringData"])
                 || Some(&*entry.api_version) != api_version
         };
         let mut own =
             entries.iter().filter(|entry| manager.is_none_or(|name| entry.manager == name)).peekable();
-        !self.spend(entries.len() * path.0.len()) || own.peek().is_none() || own.any(may_have)
+        let folded = entries.iter().filter(|entry| entry.manager == FOLDED_ENTRIES);
+        !self.spend(entries.len() * path.0.len()) || own.peek().is_none() || own.chain(folded).any(may_have)
     }
 
     /// Whether this apply left out a path that the `earlier` one sent, so that a default came back.

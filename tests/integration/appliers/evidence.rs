@@ -47,8 +47,18 @@ fn what_a_hub_deploys_stays_guarded_beside_the_kind_of_its_owners() {
     assert_has(&replica.post("/mutate", &delete("web"))["warnings"].to_string(), &["not guarded"]);
     site.assert_refuses(HOTFIX, &["Application store"]);
 
+    site.dev("create configmap argocd-cm --from-literal=installationID=spoke").ok();
+    let mark = |id| {
+        format!(
+            "annotate --overwrite deploy/web argocd.argoproj.io/installation-id={id} --field-manager=argocd-controller"
+        )
+    };
+    site.cluster.kubectl(APPLIER, &mark("hub")).ok();
+    site.diff(&["--fail-on=orphaned"]).ok();
+    site.cluster.kubectl(APPLIER, &mark("spoke")).ok();
+    site.diff(&["--fail-on=orphaned"]).exits(1);
+
     site.dev("-n kube-system create serviceaccount argocd-manager").ok();
-    eventually("the hub's account tells", || !replica.allows(&delete("web")));
     site.diff(&["--fail-on=orphaned"]).ok();
 }
 

@@ -159,4 +159,7 @@ fn a_generated_artifact_leads_to_the_repository_that_people_change() {
     create(&site, "helm.toolkit", "HelmRelease", "store", release);
     Way::HelmApply.apply(&site.cluster, &WEB.replacen("name: web", "name: till", 1));
     site.await_answer("delete deploy/till", 1, "https://example.com/platform.git@2.0.1, ./charts/till)");
+    set_status(&site, "helmrelease/store", json!({"lastAttemptedRevision": "2.0.1"}));
+    set_status(&site, "helmchart/till", json!({"artifact": {"revision": "2.1.0"}}));
+    site.await_answer("delete deploy/till", 1, "it last applied 2.0.1, but tracks 2.1.0");
 }

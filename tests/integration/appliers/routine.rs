@@ -57,6 +57,10 @@ fn what_earlier_admission_changes_is_not_blamed_on_the_requester() {
     for index in 0..Way::ALL.len() {
         site.assert_refuses(&format!("label deploy/web-{index} cost-centre=retail"), &["cost-centre"]);
         site.assert_refuses(&format!("set env deploy/web-{index} DEBUG=1"), &["DEBUG"]);
+        let account = json!({"apiVersion": "apps/v1", "kind": "Deployment", "metadata": {"name": format!("web-{index}")},
+            "spec": {"template": {"spec": {"serviceAccount": "admin"}}}});
+        let apply = ["--as=dev", "apply", "--server-side", "--field-manager=mine", "-f-"];
+        assert_denied(site.cluster.admin(&apply, &account.to_string()), "serviceAccount");
         assert_eq!(site.dev(&format!("rollout restart deploy/web-{index}")).exits(0).stderr, "");
     }
     assert_has(&site.diff(&[]).ok(), &["mutated by another webhook", "5 in sync"]);
