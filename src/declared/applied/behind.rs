@@ -18,6 +18,8 @@ pub struct Progress {
     failure: Option<String>,
     /// After `sync --local`, even a dry one, Argo CD compares the cluster with those manifests and not with git.
     pub(super) is_local: bool,
+    /// A sync has been asked for. That wipes what shows that the inventory is of local manifests.
+    pub(super) is_syncing: bool,
     /// How Argo CD's last sync differs from what the Application tracks.
     unsynced: Option<String>,
     /// What an owner last set out to apply, or what a source offers.
@@ -33,6 +35,7 @@ impl Progress {
             // An uninstall is not `Ready` either.
             failure: failure(owner_kind, owner).filter(|_| stored.metadata("deletionTimestamp").is_none()),
             is_local: first(owner, ["status.operationState.operation.sync.manifests.0"]).is_some(),
+            is_syncing: owner.get("operation").is_some(),
             unsynced: unsynced(owner),
             revision: text(owner, &owner_kind.attempted_revision),
             reconciled_version: stored.metadata("resourceVersion").filter(|_| is_reconciled).map(Into::into),

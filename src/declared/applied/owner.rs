@@ -113,13 +113,13 @@ impl OwnerSource {
 }
 
 impl Owner {
-    /// Takes over from what the owner was `before`.
+    /// Takes over from what the owner was `before`. While its inventory is in doubt, the earlier one holds.
     fn follow(&mut self, before: Option<&Self>, last_write: Option<Timestamp>, now: Timestamp) {
         let earlier = before.and_then(|before| before.inventory.as_ref());
-        if !self.progress.has_read_git() {
-            if let Some(earlier) =
-                earlier.filter(|_| self.inventory.as_ref().is_none_or(Inventory::has_unknown))
-            {
+        let Progress { is_syncing, .. } = self.progress;
+        if is_syncing || !self.progress.has_read_git() {
+            let is_unknown = is_syncing || self.inventory.as_ref().is_none_or(Inventory::has_unknown);
+            if let Some(earlier) = earlier.filter(|_| is_unknown) {
                 self.inventory = Some(earlier.with(self.inventory.as_ref()));
             }
             return;
