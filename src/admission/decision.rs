@@ -9,9 +9,7 @@ use crate::kubernetes::review::{Operation, Request};
 use crate::text::short_line;
 use crate::verdict::break_glass::{self, BreakGlass, Grant};
 use crate::verdict::pause::Switched;
-use crate::verdict::{
-    Context, Drift, Judge, NoVerdict, Offence, Requester, Subject, Triage, Verdict, triage,
-};
+use crate::verdict::{Context, Drift, Judge, NoVerdict, Offence, Subject, Triage, Verdict, triage};
 
 /// All that answering and recording need. It holds none of the request's trees.
 pub struct Decision {
@@ -81,11 +79,8 @@ impl Decision {
 
     fn make(&mut self, judge: &Judge<'_, '_>) -> Result<(), NoVerdict> {
         self.verdict = judge.verdict()?;
-        let is_untrusted = judge.requester != Requester::Trusted;
-        if let Some((baseline, why)) =
-            judge.unguarded.as_ref().filter(|_| is_untrusted && self.drift().is_none())
-        {
-            self.unguarded = baseline.applied_by().map(|applied| (applied.applier.name.clone(), *why));
+        self.unguarded = judge.passes_unguarded(self.verdict.as_ref());
+        if self.unguarded.is_some() {
             self.about = About::new(judge);
         }
         if self.verdict.is_none() {

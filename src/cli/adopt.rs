@@ -9,7 +9,7 @@ use super::target::Target;
 use super::{Exit, print, remark};
 use crate::adopt::Adoption;
 use crate::config::Config;
-use crate::declared::{AppliedFrom, Provenance};
+use crate::declared::{AppliedFrom, Provenance, Unguarded};
 use crate::scan::{self, ScanResult, Scope, SyncStatus};
 use crate::sync::read_config;
 use crate::text::one_line;
@@ -38,7 +38,9 @@ pub async fn run(args: Args) -> anyhow::Result<Exit> {
     let ScanResult { object, provenance, status, adoption, .. } = result;
     let Adoption { entries, left_out } = adoption.unwrap_or_default();
     match status {
-        SyncStatus::Unguarded(why) => bail!("{object} is not compared with git: {}", why.explanation()),
+        SyncStatus::Unguarded(why) if why != Unguarded::Ignored => {
+            bail!("{object} is not compared with git: {}", why.explanation())
+        }
         SyncStatus::Missing => {
             remark(format_args!("{object} is not in the cluster, so this takes it out of git."))
         }

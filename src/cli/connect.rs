@@ -37,7 +37,8 @@ pub struct Loaded {
     pub errors: Vec<String>,
 }
 
-/// `namespaces` are where to look for owners, if they may not be listed in the whole cluster.
+/// `namespaces` are where to look for owners, if they may not be listed in the whole cluster. The first is the
+/// one that the user has asked about.
 pub async fn load_with_cluster(config: Config, api: &Api, namespaces: &[String]) -> anyhow::Result<Loaded> {
     let mut discovery = Discovery::new(api.clone());
     // Charts need the cluster's APIs, and only what they declare tells which schemas to load.
@@ -56,9 +57,12 @@ pub async fn load_owners(
     namespaces: &[String],
 ) -> Owners {
     let mut owners = api.read_owners(appliers, catalog, namespaces).await;
-    let unknown = Destination::unknown_in(&owners, appliers);
-    for destination in api.find_local(unknown.iter().collect(), &owners, appliers, catalog).await {
-        owners.add_local_destination(destination);
+    for namespace in [None].into_iter().chain(namespaces.first().map(|namespace| Some(&**namespace))) {
+        let destinations = Destination::all(&owners, appliers, namespace);
+        let located = api.locate(destinations.iter().collect(), &owners, appliers, catalog).await;
+        for (destination, _) in located.iter().filter(|(_, is_local)| *is_local) {
+            owners.set_destination(destination, true);
+        }
     }
     owners
 }

@@ -44,7 +44,7 @@ pub struct Args {
     cluster: ClusterArgs,
 }
 
-#[derive(Clone, Copy, clap::ValueEnum)]
+#[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
 enum FailOn {
     /// An object whose owner is gone, or no longer lists it
     Orphaned,
@@ -109,6 +109,9 @@ pub async fn run(mut args: Args) -> anyhow::Result<Exit> {
         .filter(|_| report.objects.is_empty() && report.behind_owners.is_empty() && report.errors.is_empty())
     {
         bail!("{why}");
+    }
+    if !args.fail_on.is_empty() && report.errors.is_empty() {
+        report.errors.extend(report.owners.error_for_fail_on(args.fail_on.contains(&FailOn::Behind)));
     }
     report.group_by_owner();
     drop(progress);

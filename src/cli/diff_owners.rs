@@ -12,6 +12,7 @@ use crate::text::some_of;
 pub struct OwnerFindings {
     behind: BTreeMap<String, BehindOwner>,
     unread: BTreeSet<String>,
+    with_unread_source: BTreeSet<String>,
     elsewhere: BTreeSet<String>,
 }
 
@@ -31,6 +32,7 @@ impl OwnerFindings {
         }
         match applied.owner_presence {
             OwnerPresence::Known => {}
+            OwnerPresence::SourceUnread => self.with_unread_source.extend([source.clone()]),
             OwnerPresence::Elsewhere => self.elsewhere.extend([source.clone()]),
             OwnerPresence::Unread => self.unread.extend([source.clone()]),
         }
@@ -53,10 +55,19 @@ impl OwnerFindings {
         Some(format!("missing objects cannot be found, as these owners cannot be read: {owners}"))
     }
 
+    /// The same where `--fail-on` asks what only owners, or with `needs_sources` their sources, can tell.
+    pub fn error_for_fail_on(&self, needs_sources: bool) -> Option<String> {
+        let sources = self.with_unread_source.iter().filter(|_| needs_sources);
+        let owners = Some(some_of(self.unread.iter().chain(sources))).filter(|owners| !owners.is_empty())?;
+        Some(format!(
+            "--fail-on cannot be checked, as these owners or their sources cannot be read: {owners}"
+        ))
+    }
+
     pub fn warning(&self) -> Option<String> {
         let owners = Some(some_of(&self.elsewhere)).filter(|owners| !owners.is_empty())?;
         Some(format!(
-            "these owners are taken to be in a hub cluster, so their objects are guarded but none is known to be missing: {owners}"
+            "these owners seem to be in a hub cluster or to deploy to another, so their objects are guarded but none is known to be missing: {owners}"
         ))
     }
 }

@@ -4,7 +4,7 @@ use serde::Serialize;
 
 use super::connect::Loaded;
 use super::diff_owners::{BehindOwner, OwnerFindings};
-use crate::declared::AppliedFrom;
+use crate::declared::{AppliedFrom, Unguarded};
 use crate::scan::{ComparedBy, Coverage, OverduePause, ScanResult, SyncStatus};
 use crate::text::Place;
 use crate::verdict::scan::Field;
@@ -168,26 +168,21 @@ impl Report {
             SyncStatus::Unguarded(why) if why.is_orphan() => {
                 (Status::Orphaned, summary.orphaned.get_or_insert(0))
             }
-            SyncStatus::Ignored | SyncStatus::Unguarded(_) => {
-                (Status::NotCompared, &mut summary.not_compared)
-            }
+            SyncStatus::Unguarded(_) => (Status::NotCompared, &mut summary.not_compared),
             SyncStatus::Unreadable(_) => (Status::NotReadable, &mut summary.not_readable),
         };
         *counter += 1;
         let compared_by = compared_by.filter(|_| status != Status::NotCompared);
         summary.compared_exactly += usize::from(compared_by == Some(ComparedBy::Manifest));
         summary.compared_by_field_ownership += usize::from(compared_by == Some(ComparedBy::FieldOwnership));
-        let (reason, explanation) = match found {
-            SyncStatus::Unguarded(why) => (why.name(), why.explanation()),
-            _ => ("ignored", "a rule covers the whole object"),
-        };
-        if status == Status::NotCompared {
+        let unguarded = if let SyncStatus::Unguarded(why) = found { Some(why) } else { None };
+        if let Some(why) = unguarded.filter(|why| !why.is_orphan()) {
             self.not_compared.push(NotCompared {
                 source: source.clone(),
                 place: place.clone(),
                 what: title.clone(),
-                reason,
-                explanation,
+                reason: why.name(),
+                explanation: why.explanation(),
             });
         }
         for rule_use in &scanned.rule_uses {
@@ -210,7 +205,7 @@ impl Report {
             revision: provenance.revision,
             place,
             applied: provenance.applied,
-            reason: (status == Status::Orphaned).then_some(explanation).or(remark),
+            reason: unguarded.filter(|why| why.is_orphan()).map(Unguarded::explanation).or(remark),
             error: if let SyncStatus::Unreadable(why) = found { Some(why) } else { None },
             drift: scanned.drift,
             drifted_fields: scanned.total,

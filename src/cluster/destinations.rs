@@ -7,8 +7,8 @@ use futures_util::{StreamExt, stream};
 
 use super::Api;
 use crate::config::Applier;
+use crate::declared::Owners;
 use crate::declared::baseline::Baseline;
-use crate::declared::{Applied, Owners};
 use crate::json::Object;
 use crate::kubernetes::{Catalog, LiveObject, ObjectName, ObjectRef};
 
@@ -16,7 +16,7 @@ use crate::kubernetes::{Catalog, LiveObject, ObjectName, ObjectRef};
 const SAMPLES: usize = 3;
 const DESTINATIONS_AT_ONCE: usize = 8;
 
-/// One that is not known to be this cluster.
+/// One that goes by another name than the usual one of the local cluster.
 #[derive(PartialEq)]
 pub struct Destination {
     pub name: String,
@@ -25,24 +25,23 @@ pub struct Destination {
 }
 
 impl Destination {
-    pub fn unknown_in(owners: &Owners, appliers: &[Applier]) -> Vec<Self> {
+    /// With a `namespace`, only objects in it are tried: a user may be able to read no others.
+    pub fn all(owners: &Owners, appliers: &[Applier], namespace: Option<&str>) -> Vec<Self> {
+        // We may not read Secrets, and Argo CD puts no mark on a CRD.
+        let can_tell = |object: &ObjectRef<'_>| {
+            !matches!(object.kind, "Secret" | "CustomResourceDefinition")
+                && namespace.is_none_or(|namespace| object.namespace == namespace)
+        };
         let mut samples = BTreeMap::<&String, Vec<_>>::new();
-        for applier in appliers {
-            for owner in applier.owner.iter().flat_map(|kind| owners.remote(kind)) {
-                let Some(taken) = owner.destination.as_ref().map(|name| samples.entry(name).or_default())
-                else {
-                    continue;
-                };
-                let applied = Applied::by(applier, Some(owner), owners);
-                if taken.len() < SAMPLES && !applied.provenance().revision.is_empty() {
-                    // We may not read Secrets, and Argo CD puts no mark on a CRD.
-                    let objects = applied.inventory().map(|listed| listed.name());
-                    let objects = objects
-                        .filter(|object| !matches!(&*object.kind, "Secret" | "CustomResourceDefinition"));
-                    taken.extend(
-                        Some(Vec::from_iter(objects.take(SAMPLES))).filter(|objects| !objects.is_empty()),
-                    );
-                }
+        let kinds = appliers.iter().flat_map(|applier| &applier.owner);
+        for owner in kinds.flat_map(|kind| owners.of_kind(kind)).filter(|owner| owner.has_revision()) {
+            let taken = owner.destination.as_ref().map(|name| samples.entry(name).or_default());
+            if let Some(taken) = taken.filter(|taken| taken.len() < SAMPLES) {
+                let declared = owner.entries().filter(|(_, listing)| listing.may_be_declared());
+                let objects = declared.map(|(object, _)| object).filter(can_tell).take(SAMPLES);
+                let objects: Vec<_> =
+                    objects.map(|object| object.to_name(!object.namespace.is_empty())).collect();
+                taken.extend(Some(objects).filter(|objects| !objects.is_empty()));
             }
         }
         samples.into_iter().map(|(name, samples)| Self { name: name.clone(), samples }).collect()
@@ -50,17 +49,16 @@ impl Destination {
 }
 
 impl Api {
-    /// The names of those `destinations` that are this cluster.
-    pub async fn find_local(
+    /// Whether each of the `destinations` is this cluster, by name. One for which nothing could be read is left out.
+    pub async fn locate(
         &self,
         destinations: Vec<&Destination>,
         owners: &Owners,
         appliers: &[Applier],
         catalog: &Catalog,
-    ) -> Vec<String> {
+    ) -> Vec<(String, bool)> {
         let probe = Probe { api: self, owners, appliers, catalog };
-        let probes: Vec<_> =
-            destinations.into_iter().map(|destination| probe.name_if_local(destination)).collect();
+        let probes: Vec<_> = destinations.into_iter().map(|destination| probe.locate(destination)).collect();
         let found: Vec<_> = stream::iter(probes).buffer_unordered(DESTINATIONS_AT_ONCE).collect().await;
         found.into_iter().flatten().collect()
     }
@@ -76,21 +74,30 @@ struct Probe<'p> {
 
 impl Probe<'_> {
     /// One owner among several may have moved to another cluster and left its objects here.
-    async fn name_if_local(self, destination: &Destination) -> Option<String> {
-        let mut owners_here = 0;
+    async fn locate(self, destination: &Destination) -> Option<(String, bool)> {
+        let mut answers = Vec::new();
         for objects in &destination.samples {
-            for object in objects {
-                if self.read(object).await.is_some_and(|text| self.was_applied_to(&text, &destination.name)) {
-                    owners_here += 1;
-                    break;
-                }
-            }
+            answers.extend(self.has_any(objects, &destination.name).await);
         }
-        (owners_here > 0 && 2 * owners_here >= destination.samples.len()).then(|| destination.name.clone())
+        let owners_here = answers.iter().filter(|is_here| **is_here).count();
+        (!answers.is_empty()).then(|| (destination.name.clone(), 2 * owners_here >= answers.len()))
     }
 
-    async fn read(self, object: &ObjectName) -> Option<String> {
-        self.api.text(&Api::path_of(object, self.catalog)?).await.ok()
+    /// `None` if none of the objects can be read.
+    async fn has_any(self, objects: &[ObjectName], destination: &str) -> Option<bool> {
+        let mut answer = None;
+        for object in objects {
+            let text = match Api::path_of(object, self.catalog) {
+                Some(path) => self.api.find_text(&path).await,
+                None => Ok(None),
+            };
+            match text {
+                Ok(Some(text)) if self.was_applied_to(&text, destination) => return Some(true),
+                Ok(_) => answer = Some(false),
+                Err(_) => {}
+            }
+        }
+        answer
     }
 
     fn was_applied_to(self, text: &str, destination: &str) -> bool {

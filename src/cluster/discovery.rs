@@ -76,6 +76,7 @@ impl Discovery {
                 wants_schema(&resource.group, &resource.kind)
                     && !resource.group.is_empty()
                     && Resource::builtin(&resource.group, &resource.kind).is_none()
+                    && !catalog.transient.contains(&(resource.group.clone(), resource.kind.clone()))
             })
             .map(|resource| {
                 (

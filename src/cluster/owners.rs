@@ -107,7 +107,13 @@ impl Api {
         let mut owners = known.clone();
         if let Some(collection) = Collection::of(&source, catalog) {
             let reader = Reader { api: self, source: &source, collection, appliers, known };
-            owners.replace(&source, reader.list("").await?, Timestamp::now());
+            let (found, now) =
+                (reader.list(wanted.namespace.as_deref().unwrap_or_default()).await?, Timestamp::now());
+            match &wanted.namespace {
+                Some(namespace) if found.is_empty() => owners.remove(&source, &wanted.name, namespace, now),
+                Some(_) => found.into_iter().for_each(|owner| owners.insert(&source, owner)),
+                None => owners.replace(&source, found, now),
+            }
         }
         Ok(owners)
     }

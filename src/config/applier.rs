@@ -129,7 +129,7 @@ pub struct Settings {
 }
 
 /// A condition in an owner's status.
-#[derive(Debug, Clone, PartialEq, Deserialize)]
+#[derive(Debug, Clone, Default, PartialEq, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Failure {
     pub r#type: String,
@@ -138,6 +138,9 @@ pub struct Failure {
     /// The reasons with which it is no failure to render or apply.
     #[serde(default)]
     pub unless: Vec<String>,
+    /// The reasons with which a reconciliation has yet to come to its apply, or to fail.
+    #[serde(default)]
+    pub pending: Vec<String>,
 }
 
 #[derive(Debug, Clone, PartialEq, Deserialize)]

@@ -110,7 +110,8 @@
     failures: &notReady
       - type: Ready
         status: "False"
-        unless: [Progressing, DependencyNotReady, HealthCheckFailed, HealthCheckCanceled, TestFailed]
+        unless: [HealthCheckFailed, HealthCheckCanceled, TestFailed]
+        pending: [Progressing, DependencyNotReady]
     inventory: status.inventory.entries
     listsSkipped: true
     controller: kustomize-controller

@@ -203,8 +203,7 @@ impl BackgroundScan {
         }
         let state = match result.status {
             SyncStatus::Unguarded(why) if why.is_orphan() => "orphaned",
-            SyncStatus::Unguarded(_) => return,
-            SyncStatus::InSync | SyncStatus::Ignored => return,
+            SyncStatus::InSync | SyncStatus::Unguarded(_) => return,
             SyncStatus::Unreadable(_) => "unreadable",
             SyncStatus::Behind => "behind",
             _ if since.is_some_and(|at| at.elapsed() < grace) => "pending",

@@ -29,7 +29,7 @@ pub async fn find_local_destinations(api: Api, store: Arc<Store>, cache: Arc<Own
             continue;
         };
         let mut earlier = std::mem::take(&mut attempts);
-        for destination in Destination::unknown_in(&owners, appliers) {
+        for destination in Destination::all(&owners, appliers, None) {
             let same = earlier.remove(&destination.name).filter(|attempt| attempt.destination == destination);
             attempts.insert(
                 destination.name.clone(),
@@ -41,9 +41,12 @@ pub async fn find_local_destinations(api: Api, store: Arc<Store>, cache: Arc<Own
             (attempt.due, attempt.pause) = (now + attempt.pause, LONGEST_PAUSE.min(3 * attempt.pause));
             due.push(&attempt.destination);
         }
-        for destination in api.find_local(due, &owners, appliers, catalog).await {
-            info!(destination, "this destination is the local cluster");
-            cache.update(|owners| owners.add_local_destination(destination));
+        for (destination, is_local) in api.locate(due, &owners, appliers, catalog).await {
+            cache.update(|owners| {
+                if owners.set_destination(&destination, is_local) {
+                    info!(destination, is_local, "located a destination");
+                }
+            });
         }
     }
 }

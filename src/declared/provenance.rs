@@ -39,7 +39,9 @@ pub enum OwnerPresence {
     /// We have it, or there is none to have.
     #[default]
     Known,
-    /// It is not in this cluster.
+    /// We have it, but cannot read the source that would tell whether it is behind.
+    SourceUnread,
+    /// It is not in this cluster, or seems to deploy to another.
     Elsewhere,
     /// It may be among those that cannot be read.
     Unread,

@@ -42,7 +42,7 @@ pub struct Version {
 }
 
 impl Catalog {
-    /// One line for each CRD that could not be read.
+    /// One line for all CRDs that could not be read.
     pub fn warning(&self) -> Option<String> {
         let why = self.unread_definitions.values().next()?;
         let kinds = some_of(self.unread_definitions.keys().map(|(group, kind)| format!("{kind}.{group}")));

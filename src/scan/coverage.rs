@@ -27,7 +27,6 @@ impl Coverage {
         let share = self.0.entry(applied.applier.clone()).or_default();
         match result.status {
             SyncStatus::InSync | SyncStatus::Behind | SyncStatus::Drifted => share.guarded += 1,
-            SyncStatus::Ignored => *share.not_guarded.entry("ignored").or_default() += 1,
             SyncStatus::Unguarded(why) => *share.not_guarded.entry(why.name()).or_default() += 1,
             // Nothing is there to guard, or nothing shows whether it is.
             SyncStatus::Missing | SyncStatus::Unreadable(_) => {}

@@ -125,8 +125,6 @@ pub enum SyncStatus {
     Behind,
     Drifted,
     Missing,
-    /// A rule covers the whole object.
-    Ignored,
     Unguarded(Unguarded),
     Unreadable(String),
 }
@@ -223,7 +221,11 @@ impl<'s> Inspector<'s> {
     }
 
     fn unless_ignored(&self, declarations: &[Declaration<'_>], status: SyncStatus) -> SyncStatus {
-        if is_wholly_ignored(&self.snapshot.config, declarations) { SyncStatus::Ignored } else { status }
+        if is_wholly_ignored(&self.snapshot.config, declarations) {
+            SyncStatus::Unguarded(Unguarded::Ignored)
+        } else {
+            status
+        }
     }
 }
 

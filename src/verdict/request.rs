@@ -34,8 +34,9 @@ pub struct Judge<'a, 'r> {
     pub requester: Requester,
     /// Empty if the object is not guarded. For the applier's own write, what that write declares.
     pub baselines: Vec<Baseline<'a>>,
-    /// What the applier left on an object that is not guarded, and why it is not.
-    pub unguarded: Option<(Box<Baseline<'a>>, Unguarded)>,
+    /// What the applier left on an object that is not guarded, and why it is not. Absent if the write would
+    /// pass in any case.
+    unguarded: Option<(Box<Baseline<'a>>, Unguarded)>,
     /// The applier tries out the very baseline that the object has.
     keeps_annotation: bool,
 }
@@ -98,6 +99,10 @@ impl<'a, 'r> Judge<'a, 'r> {
         let found = baselines.first().or(unguarded.as_ref().map(|(baseline, _)| &**baseline));
         let applied = found.and_then(Baseline::applied_by);
         let requester = Requester::of_request(request, subject, applied, &context.world.snapshot.config);
+        let unguarded = unguarded.filter(|(baseline, _)| {
+            requester != Requester::Trusted
+                && !subject.new.as_ref().is_some_and(|new| baseline.is_unaffected_by(new))
+        });
         let mut keeps_annotation = false;
         if let (Requester::Trusted, "", [baseline], Some(new)) =
             (requester, &*request.sub_resource, &baselines[..], &subject.new)
@@ -125,10 +130,27 @@ impl<'a, 'r> Judge<'a, 'r> {
         Ok(verdict.map(|verdict| Verdict { untrusted_applier: self.untrusted_applier(), ..verdict }))
     }
 
+    /// The applier of the object and why it is not guarded, if that is why a write with this `verdict` passes.
+    pub fn passes_unguarded(&self, verdict: Option<&Verdict>) -> Option<(String, Unguarded)> {
+        let (baseline, why) = match (&self.unguarded, verdict) {
+            (_, Some(Verdict { drift: Some(_), .. })) => return None,
+            (Some((baseline, why)), _) => (&**baseline, *why),
+            (None, verdict) => {
+                let (baseline, config) = (self.baselines.first()?, &self.context.world.snapshot.config);
+                let is_ruled = self.subject.new.is_none() || !verdict?.rule_uses.is_empty();
+                let is_ignored = is_ruled
+                    && self.requester != Requester::Trusted
+                    && deletion::is_wholly_ignored(config, &[baseline.declaration()]);
+                is_ignored.then_some((baseline, Unguarded::Ignored))?
+            }
+        };
+        Some((baseline.applied_by()?.applier.name.clone(), why))
+    }
+
     /// A watch can lag or stall. So we ask for the owner itself before its word ends a guard, or refuses what
     /// may be its own service account.
     fn owner_in_doubt(&self) -> Option<OwnerName> {
-        (self.context.may_read_owner && self.requester != Requester::Trusted).then_some(())?;
+        self.context.may_read_owner.then_some(())?;
         let baseline = match &self.unguarded {
             Some((baseline, why)) => why.depends_on_owner().then_some(&**baseline)?,
             None if self.requester == Requester::ServiceAccount => {

@@ -1,4 +1,5 @@
-//! Who is asking. Trust goes by `userInfo`, which the client cannot choose. A field manager can only lessen it.
+//! Who is asking. Trust goes by `userInfo`, which the client cannot choose. A field manager only tells
+//! apart what one account does for different callers.
 
 use super::Subject;
 use crate::compare::{Ambiguity, Difference};

@@ -1,7 +1,7 @@
 //! The service account that an owner applies as. It is trusted with that owner's objects, and with no others.
 
 use super::paths::{first, text, values};
-use super::{Applied, Owner, Owners, WatchState};
+use super::{Applied, Listing, Owner, Owners, WatchState};
 use crate::config::{Config, OwnerKind};
 use crate::json::Json;
 use crate::kubernetes::ObjectRef;
@@ -119,11 +119,23 @@ impl Owner {
     fn applies_as(&self, kind: &OwnerKind, account: (&str, &str), owners: &Owners, config: &Config) -> bool {
         match (&self.accounts.own, &self.accounts.destination) {
             (Some(own), _) => account == (&self.namespace, own),
-            (None, Some(destination)) => self.project_names(kind, destination, account, owners).is_some(),
+            (None, Some(destination)) => self.project_names(kind, destination, account, owners),
             (None, None) => {
                 account.0 == self.namespace && is_default_account(kind, account.1, owners, config)
             }
         }
+    }
+
+    /// The entries of its AppProject, if Argo CD goes by them.
+    fn project_accounts<'o>(
+        &self,
+        kind: &OwnerKind,
+        project: &str,
+        owners: &'o Owners,
+    ) -> Option<&'o [DestinationAccount]> {
+        owners.settings(kind, &self.controller_namespace).filter(|settings| impersonates(settings))?;
+        let key = Owners::key(&kind.group, &kind.project.as_ref()?.kind, project, &self.controller_namespace);
+        Some(&owners.get(&key)?.accounts.by_destination)
     }
 
     /// Argo CD takes the first entry that fits. Where we cannot tell which that is, each that may be counts.
@@ -133,22 +145,22 @@ impl Owner {
         destination: &Destination,
         account: (&str, &str),
         owners: &Owners,
-    ) -> Option<()> {
-        let settings = owners.get(self.settings.as_ref()?)?;
-        (settings.data.get(IMPERSONATION)? == "true").then_some(())?;
-        let key =
-            Owners::key(&kind.group, &kind.project.as_ref()?.kind, &destination.project, &settings.namespace);
+    ) -> bool {
         let home = if destination.namespace.is_empty() { &self.namespace } else { &destination.namespace };
-        for entry in &owners.get(&key)?.accounts.by_destination {
+        for entry in self.project_accounts(kind, &destination.project, owners).unwrap_or_default() {
             let is_named = entry.account.split_once(':').unwrap_or((home, &entry.account)) == account;
             match entry.fits(destination) {
-                Some(true) => return is_named.then_some(()),
-                None if is_named => return Some(()),
+                Some(true) => return is_named,
+                None if is_named => return true,
                 Some(false) | None => {}
             }
         }
-        None
+        false
     }
+}
+
+fn impersonates(settings: &Owner) -> bool {
+    settings.data.get(IMPERSONATION).is_some_and(|enabled| enabled == "true")
 }
 
 /// Anyone can give a Deployment the controller's name, so only one that runs as a trusted account counts.
@@ -171,18 +183,16 @@ impl Applied<'_> {
     /// Whether the owner applies as this user.
     pub fn applies_as(&self, username: &str, config: &Config) -> bool {
         let (Some(kind), Some(account)) = (&self.applier.owner, account_of(username)) else { return false };
-        let is_controller = kind.controller_account.as_ref().is_some_and(|ending| {
-            account.1.ends_with(ending)
-                && self.owner_name().is_some_and(|[_, home, _]| home == Some(account.0))
-        });
+        let is_controller = self.controller_namespace == Some(account.0)
+            && kind.controller_account.as_ref().is_some_and(|ending| account.1.ends_with(ending));
         is_controller || self.owner.is_some_and(|owner| owner.applies_as(kind, account, self.owners, config))
     }
 
-    /// Whether another owner lists the object and applies as this user, as when it moves between Applications.
+    /// Whether another owner declares the object and applies as this user, as when it moves between Applications.
     pub fn is_taken_over_by(&self, id: ObjectRef<'_>, username: &str, config: &Config) -> bool {
         let (Some(kind), Some(account)) = (&self.applier.owner, account_of(username)) else { return false };
-        let mut owners = self.owners.local(kind).filter(|owner| owner.listing(id).is_some());
-        owners.any(|owner| owner.applies_as(kind, account, self.owners, config))
+        let mut owners = self.owners.local(kind).filter(|owner| owner.listing(id) == Some(Listing::Declared));
+        !kind.lists_skipped && owners.any(|owner| owner.applies_as(kind, account, self.owners, config))
     }
 
     /// Whether owners can have service accounts, and we have failed to read something that names them.
@@ -191,13 +201,9 @@ impl Applied<'_> {
         let has_failed =
             |group, kind, name| matches!(self.owners.state(group, kind, name), Some(WatchState::Failed(_)));
         let by_project = kind.project.as_ref().is_some_and(|project| {
-            let impersonates = match self.settings {
-                Some(settings) => settings.data.get(IMPERSONATION).is_some_and(|enabled| enabled == "true"),
-                None => true,
-            };
             let settings = kind.settings.as_ref().map(|settings| &*settings.config_map);
             has_failed("", "ConfigMap", settings)
-                || (impersonates
+                || (self.settings.is_none_or(impersonates)
                     && [&kind.kind, &project.kind].iter().any(|name| has_failed(&kind.group, name, None)))
         });
         by_project

@@ -16,6 +16,8 @@ const MAX_WORD: usize = 128;
 pub struct Progress {
     /// The reason of a condition that tells of a failure, or else its type.
     failure: Option<String>,
+    /// Flux is reconciling or waiting, and its condition no longer tells how the last attempt went.
+    is_pending: bool,
     /// After `sync --local`, even a dry one, Argo CD compares the cluster with those manifests and not with git.
     pub(super) is_local: bool,
     /// A sync has been asked for. That wipes what shows that the inventory is of local manifests.
@@ -34,12 +36,25 @@ impl Progress {
         Self {
             // An uninstall is not `Ready` either.
             failure: failure(owner_kind, owner).filter(|_| stored.metadata("deletionTimestamp").is_none()),
+            is_pending: is_pending(owner_kind, owner),
             is_local: first(owner, ["status.operationState.operation.sync.manifests.0"]).is_some(),
             is_syncing: owner.get("operation").is_some(),
             unsynced: unsynced(owner),
             revision: text(owner, &owner_kind.attempted_revision),
             reconciled_version: stored.metadata("resourceVersion").filter(|_| is_reconciled).map(Into::into),
         }
+    }
+
+    /// A failure lasts through each retry, until one succeeds.
+    pub(super) fn follow(&mut self, before: &Self) {
+        if self.is_pending && self.failure.is_none() {
+            self.failure = before.failure.clone();
+        }
+    }
+
+    /// Whether its inventory has all that it has applied.
+    pub(super) fn is_settled(&self) -> bool {
+        self.has_read_git() && !self.is_pending && !self.is_syncing
     }
 
     /// If not, its inventory proves nothing about what git no longer has.
@@ -78,8 +93,16 @@ fn failure(owner_kind: &OwnerKind, owner: &Json<'_>) -> Option<String> {
         let reason = condition.text_at(&["reason"]).unwrap_or(&failure.r#type);
         let is_failure =
             failure.status.as_ref().is_none_or(|status| condition.text_at(&["status"]) == Some(status))
-                && failure.unless.iter().all(|harmless| harmless != reason);
+                && failure.unless.iter().chain(&failure.pending).all(|harmless| harmless != reason);
         is_failure.then(|| short_line(reason, MAX_WORD))
+    })
+}
+
+fn is_pending(owner_kind: &OwnerKind, owner: &Json<'_>) -> bool {
+    owner_kind.failures.iter().any(|failure| {
+        let mut reasons =
+            conditions(owner, &failure.r#type).filter_map(|condition| condition.text_at(&["reason"]));
+        reasons.any(|reason| failure.pending.iter().any(|pending| pending == reason))
     })
 }
 

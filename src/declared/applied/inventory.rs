@@ -40,15 +40,16 @@ impl Listing {
 }
 
 impl Inventory {
-    /// From Argo CD's `status.resources` or Flux's `status.inventory.entries`. `is_local` says that they were
-    /// compared with local manifests, and not with git.
-    pub fn read(entries: &[Json<'_>], is_local: bool) -> Self {
+    /// From Argo CD's `status.resources` or Flux's `status.inventory.entries`. `is_unknown` says that they have not
+    /// been compared with git.
+    pub fn read(entries: &[Json<'_>], is_unknown: bool) -> Self {
         let has_compared = entries.iter().any(|entry| entry.get("status").is_some());
-        let listed = entries.iter().filter_map(|entry| match read_entry(entry, has_compared)? {
-            (text, Listing::Declared | Listing::AwaitsPruning) if is_local => Some((text, Listing::Unknown)),
-            read => Some(read),
-        });
-        Self::sorted(listed.collect())
+        let listed = entries.iter().filter_map(|entry| read_entry(entry, has_compared));
+        Self::sorted(
+            listed
+                .map(|(text, listing)| (text, if is_unknown { Listing::Unknown } else { listing }))
+                .collect(),
+        )
     }
 
     pub fn of_namespace(name: &str) -> Self {
@@ -60,11 +61,15 @@ impl Inventory {
         Self(listed.into())
     }
 
-    /// With those of the `other`'s objects that this one lacks.
+    /// With those of the `other`'s objects that it declares or this one lacks.
     pub fn with(&self, other: Option<&Self>) -> Self {
         let Some(other) = other else { return self.clone() };
-        let more = other.0.iter().filter(|(text, _)| self.find(object_of(text)).is_none());
-        Self::sorted(self.0.iter().chain(more).cloned().collect())
+        let kept = self.0.iter().filter(|(text, _)| other.find(object_of(text)) != Some(Listing::Declared));
+        let more = other
+            .0
+            .iter()
+            .filter(|(text, listing)| *listing == Listing::Declared || self.find(object_of(text)).is_none());
+        Self::sorted(kept.chain(more).cloned().collect())
     }
 
     pub fn find(&self, id: ObjectRef<'_>) -> Option<Listing> {

@@ -63,6 +63,15 @@ impl Owner {
         successors(next(self), move |source| next(source)).take(MAX_SOURCES)
     }
 
+    pub(super) fn is_source_unread(&self, owners: &Owners) -> bool {
+        self.origin.source.iter().chain(&self.origin.tracked).any(|key| owners.may_lack_key(key))
+    }
+
+    /// Whether it has ever applied anything.
+    pub fn has_revision(&self) -> bool {
+        self.origin.locations.iter().any(|location| location.revision.is_some())
+    }
+
     pub(super) fn tracked_source<'o>(&self, owners: &'o Owners) -> Option<&'o Owner> {
         owners.get(self.origin.tracked.as_ref()?)
     }

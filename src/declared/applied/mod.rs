@@ -37,6 +37,7 @@ pub struct Applied<'a> {
     pub from_managed_fields: bool,
     /// The owner's name and namespace, as far as the marks give them.
     named: Option<(&'a str, Option<&'a str>)>,
+    controller_namespace: Option<&'a str>,
     /// Its marks are those of an installation of the applier that is not in this cluster.
     is_foreign: bool,
     owners: &'a Owners,
@@ -47,11 +48,22 @@ pub struct Applied<'a> {
 pub struct OwnerName {
     pub kind: OwnerKind,
     pub name: String,
+    /// Absent if it may be in any.
+    pub namespace: Option<String>,
 }
 
 impl<'a> Applied<'a> {
     pub fn by(applier: &'a Applier, owner: Option<&'a Owner>, owners: &'a Owners) -> Self {
-        let settings = owner.and_then(|owner| owners.get(owner.settings.as_ref()?));
+        Self::with_controller(applier, owner, owner.map(|owner| &*owner.controller_namespace), owners)
+    }
+
+    fn with_controller(
+        applier: &'a Applier,
+        owner: Option<&'a Owner>,
+        controller_namespace: Option<&'a str>,
+        owners: &'a Owners,
+    ) -> Self {
+        let settings = applier.owner.as_ref().and_then(|kind| owners.settings(kind, controller_namespace?));
         let marks = applier.marks().chain(settings.and_then(|settings| settings.mark.as_ref()));
         Self {
             applier,
@@ -60,6 +72,7 @@ impl<'a> Applied<'a> {
             marks: marks.map(String::as_str).collect(),
             from_managed_fields: true,
             named: None,
+            controller_namespace,
             is_foreign: false,
             owners,
         }
@@ -76,7 +89,12 @@ impl<'a> Applied<'a> {
             let home = object.metadata("namespace");
             let name = referenced_owner(kind, object);
             let owner = name.and_then(|name| owners.named(&kind.group, &kind.kind, name, home).next());
-            return Self { named: name.map(|name| (name, home)), ..Self::by(applier, owner, owners) };
+            // An ApplicationSet does not say where its controller runs, but each of its Applications does.
+            let application = owners.named(id.group, id.kind, id.name, home).next();
+            let controller_namespace =
+                application.map(|application| &*application.controller_namespace).or(home);
+            let applied = Self::with_controller(applier, owner, controller_namespace, owners);
+            return Self { named: name.map(|name| (name, home)), ..applied };
         }
         let named = applier.name_marks.iter().find_map(|key| object.mark(key)).map(|mark| {
             // Argo CD's tracking id is `name:...`, or `namespace_name:...` outside its own namespace.
@@ -86,6 +104,7 @@ impl<'a> Applied<'a> {
         });
         let is_foreign = applier.owner.as_ref().is_some_and(|kind| is_foreign(kind, object, owners));
         let owner = applier.owner.as_ref().filter(|_| !is_foreign).and_then(|kind| {
+            // Whatever its destination, as objects that name their owner are how we find that to be local.
             let by_name = || {
                 named
                     .into_iter()
@@ -143,8 +162,17 @@ impl<'a> Applied<'a> {
     }
 
     pub fn owner_to_read(&self) -> Option<OwnerName> {
-        let [.., name] = self.owner_name()?;
-        Some(OwnerName { kind: self.applier.owner.clone()?, name: name?.into() })
+        let (kind, [_, namespace, name]) = (self.applier.owner.as_ref()?, self.owner_name()?);
+        // Argo CD's marks leave out the namespace where it is Argo CD's own.
+        let only_home = || match Vec::from_iter(self.owners.all_settings(kind))[..] {
+            [settings] => Some(&*settings.namespace),
+            _ => None,
+        };
+        Some(OwnerName {
+            kind: kind.clone(),
+            name: name?.into(),
+            namespace: namespace.or_else(only_home).map(Into::into),
+        })
     }
 
     pub fn provenance(&self) -> Provenance {
@@ -173,6 +201,8 @@ impl<'a> Applied<'a> {
         match self.owner {
             None if self.is_owner_unread() => OwnerPresence::Unread,
             None if self.named.is_some() && self.applier.owner.is_some() => OwnerPresence::Elsewhere,
+            Some(owner) if !self.owners.is_local(owner) => OwnerPresence::Elsewhere,
+            Some(owner) if owner.is_source_unread(self.owners) => OwnerPresence::SourceUnread,
             _ => OwnerPresence::Known,
         }
     }
@@ -191,9 +221,9 @@ impl<'a> Applied<'a> {
 }
 
 fn is_foreign(kind: &OwnerKind, object: &Object<'_>, owners: &Owners) -> bool {
-    let Some(settings) = &kind.settings else { return false };
-    let Some(id) = settings.installation_mark.as_ref().and_then(|key| object.mark(key)) else { return false };
-    let mut local = owners.named("", "ConfigMap", &settings.config_map, None).peekable();
+    let key = kind.settings.as_ref().and_then(|settings| settings.installation_mark.as_ref());
+    let Some(id) = key.and_then(|key| object.mark(key)) else { return false };
+    let mut local = owners.all_settings(kind).peekable();
     local.peek().is_some()
         && local.all(|settings| settings.data.get(INSTALLATION_ID).is_none_or(|own| own != id))
 }

@@ -31,8 +31,8 @@ pub struct Owner {
     pub progress: Progress,
     /// Its inventory tells of all that was applied before this.
     pub(super) reconciled: Option<Timestamp>,
-    /// The key of its settings.
-    pub(super) settings: Option<String>,
+    /// Where its controller runs and has its settings. That is its own namespace, unless it names another.
+    pub(super) controller_namespace: String,
     /// Of a ConfigMap of settings: the few keys that we go by.
     pub(super) data: BTreeMap<&'static str, String>,
     /// A label that these settings make a mark.
@@ -76,10 +76,11 @@ impl OwnerSource {
             rules,
             destination: destination(owner_kind, &live, namespace),
             reconciled: before.and_then(|before| before.reconciled),
-            settings: owner_kind.settings.as_ref().map(|settings| {
-                let home = text(&live, &settings.namespace);
-                Owners::key("", "ConfigMap", &settings.config_map, home.as_deref().unwrap_or(namespace))
-            }),
+            controller_namespace: text(
+                &live,
+                owner_kind.settings.iter().flat_map(|settings| &settings.namespace),
+            )
+            .unwrap_or_else(|| namespace.into()),
             data: settings_keys.filter_map(|key| Some((*key, setting(key)?))).collect(),
             mark: self.mark_key.as_deref().and_then(setting),
             sync_policy: text(declared, &owner_kind.sync_policy),
@@ -116,7 +117,8 @@ impl Owner {
     /// Takes over from what the owner was `before`. While its inventory is in doubt, the earlier one holds.
     fn follow(&mut self, before: Option<&Self>, last_write: Option<Timestamp>, now: Timestamp) {
         let earlier = before.and_then(|before| before.inventory.as_ref());
-        let Progress { is_syncing, .. } = self.progress;
+        before.iter().for_each(|before| self.progress.follow(&before.progress));
+        let is_syncing = self.progress.is_syncing;
         if is_syncing || !self.progress.has_read_git() {
             let is_unknown = is_syncing || self.inventory.as_ref().is_none_or(Inventory::has_unknown);
             if let Some(earlier) = earlier.filter(|_| is_unknown) {
@@ -129,7 +131,8 @@ impl Owner {
             Some(earlier) != self.inventory.as_ref()
                 && earlier.entries().any(|(object, _)| self.listing(object).is_none())
         });
-        self.reconciled = if has_dropped { Some(now) } else { self.reconciled.max(last_write) };
+        let settled_at = last_write.filter(|_| self.progress.is_settled());
+        self.reconciled = if has_dropped { Some(now) } else { self.reconciled.max(settled_at) };
     }
 
     pub fn has_inventory(&self) -> bool {
@@ -155,7 +158,8 @@ fn inventory(
     declared: &Json<'_>,
     is_local: bool,
 ) -> Option<Inventory> {
-    let listed = Inventory::read(first(live, &owner_kind.inventory)?.entries(), is_local);
+    let is_unknown = is_local || live.text_at(&["status", "sync", "status"]) == Some("Unknown");
+    let listed = Inventory::read(first(live, &owner_kind.inventory)?.entries(), is_unknown);
     let namespace = owner_kind.managed_namespace.as_ref().and_then(|managed| {
         first(declared, [&managed.when])?;
         text(declared, [&managed.name]).map(|name| Inventory::of_namespace(&name))

@@ -75,7 +75,7 @@ impl OwnerSource {
             failures: vec![Failure {
                 r#type: "Ready".into(),
                 status: Some("False".into()),
-                unless: Vec::new(),
+                ..Failure::default()
             }],
             ..OwnerKind::default()
         };

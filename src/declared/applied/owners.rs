@@ -44,6 +44,17 @@ pub enum WatchState {
 }
 
 impl WatchState {
+    /// Whether there may be an object that we have failed to read, in `namespace` if one is given.
+    pub(super) fn may_lack(&self, namespace: Option<&str>) -> bool {
+        match self {
+            Self::NotInstalled | Self::Synced => false,
+            Self::Partial { namespaces, .. } => {
+                namespace.is_none_or(|namespace| !namespaces.contains(namespace))
+            }
+            Self::Failed(_) => true,
+        }
+    }
+
     fn problem(&self) -> Option<&str> {
         match self {
             Self::NotInstalled | Self::Synced => None,
@@ -74,22 +85,17 @@ impl Owners {
         self.starting_with(source.id())
     }
 
-    fn of_kind(&self, kind: &OwnerKind) -> impl Iterator<Item = &Owner> + use<'_> {
+    pub fn of_kind(&self, kind: &OwnerKind) -> impl Iterator<Item = &Owner> + use<'_> {
         self.starting_with(Self::prefix(&kind.group, &kind.kind, None))
     }
 
-    fn is_local(&self, owner: &Owner) -> bool {
+    pub fn is_local(&self, owner: &Owner) -> bool {
         owner.destination.as_ref().is_none_or(|destination| self.local_destinations.contains(destination))
     }
 
     /// Those that deploy to this cluster.
     pub fn local(&self, kind: &OwnerKind) -> impl Iterator<Item = &Owner> + use<'_> {
         self.of_kind(kind).filter(|owner| self.is_local(owner))
-    }
-
-    /// Those that deploy to another cluster, for all we know.
-    pub fn remote(&self, kind: &OwnerKind) -> impl Iterator<Item = &Owner> + use<'_> {
-        self.of_kind(kind).filter(|owner| !self.is_local(owner))
     }
 
     pub(super) fn deleted(&self, kind: &OwnerKind) -> impl Iterator<Item = (&Owner, Timestamp)> + use<'_> {
@@ -109,14 +115,33 @@ impl Owners {
         namesakes.filter(move |owner| namespace.is_none_or(|namespace| owner.namespace == namespace))
     }
 
+    pub(super) fn settings(&self, kind: &OwnerKind, namespace: &str) -> Option<&Owner> {
+        self.get(&Self::key("", "ConfigMap", &kind.settings.as_ref()?.config_map, namespace))
+    }
+
+    /// The settings of each installation of the applier.
+    pub(super) fn all_settings<'s>(&'s self, kind: &'s OwnerKind) -> impl Iterator<Item = &'s Owner> {
+        kind.settings.iter().flat_map(|settings| self.named("", "ConfigMap", &settings.config_map, None))
+    }
+
+    /// Whether there may be objects of this kind, or of this name in it, that we have failed to read.
+    pub(super) fn may_lack(&self, group: &str, kind: &str, name: Option<&str>) -> bool {
+        self.state(group, kind, name).is_some_and(|state| state.may_lack(None))
+    }
+
+    /// The same for one object, by its key.
+    pub(super) fn may_lack_key(&self, key: &String) -> bool {
+        let namespace = key.rsplit('/').next();
+        let mut states = self.states.iter().filter(|(id, _)| key.starts_with(*id));
+        self.get(key).is_none() && states.any(|(_, (_, state))| state.may_lack(namespace))
+    }
+
     /// Whether this kind's applier is in use here: it has an owner, a source or settings, in `namespace` if one is given.
     pub(super) fn has_applier(&self, kind: &OwnerKind, namespace: Option<&str>) -> bool {
         let sources = kind.source_kinds.iter().flat_map(|(group, kinds)| {
             kinds.iter().flat_map(|kind| self.starting_with(Self::prefix(group, kind, None)))
         });
-        let settings =
-            kind.settings.iter().flat_map(|settings| self.named("", "ConfigMap", &settings.config_map, None));
-        let mut all = self.of_kind(kind).chain(sources).chain(settings);
+        let mut all = self.of_kind(kind).chain(sources).chain(self.all_settings(kind));
         all.any(|object| namespace.is_none_or(|namespace| object.namespace == namespace))
     }
 
@@ -131,7 +156,7 @@ impl Owners {
     /// Whether there are owners, all have been read, and each has an inventory.
     pub fn list_everything(&self, appliers: &[Applier]) -> bool {
         let is_read = |kind: &OwnerKind| {
-            self.state(&kind.group, &kind.kind, None).is_some_and(|state| state.problem().is_none())
+            self.state(&kind.group, &kind.kind, None).is_some_and(|state| !state.may_lack(None))
         };
         let kinds = || appliers.iter().filter_map(|applier| applier.owner.as_ref());
         let mut owners = kinds().flat_map(|kind| self.local(kind)).peekable();
@@ -195,11 +220,7 @@ impl Owners {
     pub fn unread_kinds<'s>(&'s self, appliers: &'s [Applier]) -> impl Iterator<Item = &'s str> {
         let kinds =
             appliers.iter().filter_map(|applier| applier.owner.as_ref()).filter(|kind| !kind.by_reference);
-        kinds
-            .filter(|kind| {
-                self.state(&kind.group, &kind.kind, None).is_some_and(|state| state.problem().is_some())
-            })
-            .map(|kind| kind.kind.as_str())
+        kinds.filter(|kind| self.may_lack(&kind.group, &kind.kind, None)).map(|kind| kind.kind.as_str())
     }
 
     /// Whether `lint` would say the same of `earlier`, from which this was made.
@@ -219,9 +240,12 @@ impl Owners {
         Arc::make_mut(&mut self.states).insert(source.id(), (source.title(), state));
     }
 
-    pub fn add_local_destination(&mut self, destination: String) {
-        self.generation += 1;
-        Arc::make_mut(&mut self.local_destinations).insert(destination);
+    /// Returns whether that is news.
+    pub fn set_destination(&mut self, destination: &str, is_local: bool) -> bool {
+        let local = Arc::make_mut(&mut self.local_destinations);
+        let is_news = if is_local { local.insert(destination.into()) } else { local.remove(destination) };
+        self.generation += u64::from(is_news);
+        is_news
     }
 
     pub fn insert(&mut self, source: &OwnerSource, owner: Owner) {

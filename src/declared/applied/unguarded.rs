@@ -22,6 +22,8 @@ pub enum Unguarded {
     /// Its ApplicationSet only creates and deletes Applications.
     NotUpdated,
     Copy,
+    /// A rule covers the whole object.
+    Ignored,
     NoRecord,
     /// Any declared Job can be this.
     Expired,
@@ -42,6 +44,7 @@ impl Unguarded {
             Self::OwnerGone | Self::OwnerNotFound | Self::NoLongerListed => "orphaned",
             Self::OptedOut | Self::Skipped | Self::NotUpdated => "opted-out",
             Self::Copy => "copy",
+            Self::Ignored => "ignored",
             Self::NoRecord => "no-record",
             Self::Expired => "expired",
         }
@@ -55,6 +58,7 @@ impl Unguarded {
             Self::OptedOut | Self::Skipped => "a hook, or marked in git as not to be kept as declared",
             Self::NotUpdated => "its ApplicationSet's sync policy allows no updates",
             Self::Copy => "a copy: its tracking id names another object",
+            Self::Ignored => "a rule covers the whole object",
             Self::NoRecord => "its owner lists it, but it has no field of the applier's",
             Self::Expired => "a Job that is gone, as its TTL can make it",
         }
@@ -132,10 +136,10 @@ impl Applied<'_> {
             Some(Listing::OptedOut) => Some(Unguarded::Skipped),
             Some(Listing::AwaitsPruning) => Some(Unguarded::NoLongerListed),
             None => {
-                let has_caught_up = owner.reconciled > applied.time
-                    || (applied.is_past_grace && owner.progress.has_read_git());
+                let has_caught_up =
+                    owner.reconciled > applied.time || (applied.is_past_grace && owner.progress.is_settled());
                 // A hub's owner may have the same name as ours.
-                (owner.has_inventory() && has_caught_up && !self.has_hub(kind))
+                (owner.has_inventory() && has_caught_up && !self.may_have_hub(kind))
                     .then_some(Unguarded::NoLongerListed)
             }
         }
@@ -153,7 +157,7 @@ impl Applied<'_> {
         if self.owners.deleted(kind).any(|(owner, at)| is_its_owner(owner) && applied.time <= Some(at)) {
             return Some(Unguarded::OwnerGone);
         }
-        if self.has_hub(kind)
+        if self.may_have_hub(kind)
             || !self.owners.has_applier(kind, self.named.and_then(|(_, namespace)| namespace))
         {
             return None;
@@ -164,27 +168,25 @@ impl Applied<'_> {
             return (!is_recent).then_some(Unguarded::OwnerNotFound);
         }
         let is_dropped = applied.is_past_grace
+            // One that seems to deploy elsewhere may yet turn out to be local.
+            && self.owners.of_kind(kind).all(|owner| !owner.listing(id).is_some_and(Listing::may_be_declared))
             && self.owners.local(kind).all(|owner| owner.progress.has_read_git())
             && (!is_recent || self.owners.local(kind).any(|owner| owner.reconciled > applied.time));
         is_dropped.then_some(Unguarded::NoLongerListed)
     }
 
-    fn has_hub(&self, kind: &OwnerKind) -> bool {
-        kind.hub_account
-            .iter()
-            .any(|name| self.owners.named("", "ServiceAccount", name, None).next().is_some())
+    fn may_have_hub(&self, kind: &OwnerKind) -> bool {
+        kind.hub_account.iter().any(|name| {
+            self.owners.may_lack("", "ServiceAccount", Some(name))
+                || self.owners.named("", "ServiceAccount", name, None).next().is_some()
+        })
     }
 
     /// Whether the owner may be among those that we have failed to read.
     pub(super) fn is_owner_unread(&self) -> bool {
         let Some(kind) = self.applier.owner.as_ref().filter(|_| self.owner.is_none()) else { return false };
-        match self.owners.state(&kind.group, &kind.kind, None) {
-            Some(WatchState::Failed(_)) => true,
-            Some(WatchState::Partial { namespaces, .. }) => {
-                !self.named.and_then(|(_, namespace)| namespace).is_some_and(|home| namespaces.contains(home))
-            }
-            _ => false,
-        }
+        let namespace = self.named.and_then(|(_, namespace)| namespace);
+        self.owners.state(&kind.group, &kind.kind, None).is_some_and(|state| state.may_lack(namespace))
     }
 }
 

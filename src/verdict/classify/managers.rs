@@ -150,8 +150,9 @@ impl<'s> Field<'_, 's, '_> {
 
     /// What the server has removed has no manager.
     fn is_argo_cd_state(&self) -> bool {
-        (self.has_manager(writes_for_people) || self.difference.live.is_none())
-            && is_argo_cd_state(self.classifier.baseline.declaration().object, self.path)
+        let Difference { declared, live, .. } = *self.difference;
+        (self.has_manager(writes_for_people) || live.is_none())
+            && is_argo_cd_state(self.classifier.baseline.declaration().object, self.path, declared, live)
     }
 
     fn is_by_hand(&self) -> bool {

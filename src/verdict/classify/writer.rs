@@ -47,7 +47,9 @@ impl<'s, 'a> Writer<'s, 'a> {
             Class::Accepted("the object is being deleted")
         } else if !answers_for(difference) && !may_contradict() {
             Class::Accepted("allowed to this requester")
-        } else if self.requester == Requester::Console && is_argo_cd_state(object, path) {
+        } else if self.requester == Requester::Console
+            && is_argo_cd_state(object, path, difference.declared, difference.live)
+        {
             Class::Accepted(ARGO_CD_STATE)
         } else if !classifier.is_declared_version() && !difference.was_in_sync {
             Class::Accepted("written in another API version, where the path may mean something else")

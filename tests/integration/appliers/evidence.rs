@@ -70,7 +70,7 @@ fn a_destination_is_local_if_its_objects_are_here_whatever_it_is_called() {
     let arn = json!({"server": "arn:aws:eks:eu-west-1:000000000000:cluster/shop"});
     for owner in [
         application("store", arn.clone(), &[web, gone]),
-        application("emptied", arn, &[("", "Service", "last")]),
+        application("emptied", arn.clone(), &[("", "Service", "last")]),
         application("europe", json!({"name": "in-cluster-eu"}), &[web, ("", "Service", "remote")]),
     ] {
         site.cluster.apply(APPLIER, &owner).ok();
@@ -78,6 +78,11 @@ fn a_destination_is_local_if_its_objects_are_here_whatever_it_is_called() {
     let report = site.diff(&[]).exits(1).stdout;
     assert_has(&report, &["shop/gone: missing", "shop/last: missing", "1 in sync, 0 drifted, 2 missing"]);
     site.await_answer("delete namespace/shop", 1, "deletes it too");
+
+    // Most of the destination's owners now turn out to have nothing here.
+    site.cluster.apply(APPLIER, &application("more", arn, &[("", "Service", "third")])).ok();
+    site.await_answer("delete namespace/shop", 0, "deleted");
+    assert_has(&site.diff(&[]).ok(), &["0 missing", "to deploy to another"]);
 }
 
 #[test]
@@ -177,6 +182,10 @@ fn a_namespaces_administrator_is_told_what_is_missing_or_that_it_is_not_known() 
     grant("team");
     assert_has(&diff(&["-n", "shop"]).exits(1).stdout, &["Service shop/gone: missing"]);
     site.cluster.admin(&["-n", "team", "apply", "-f-"], &kustomization(json!({}), &[LISTED_WEB])).ok();
+    diff(&["-n", "shop", "--fail-on=behind"]).ok();
+    let elsewhere = kustomization(json!({"sourceRef": {"namespace": "platform"}}), &[LISTED_WEB]);
+    site.cluster.admin(&["-n", "team", "apply", "-f-"], &elsewhere).ok();
     diff(&["-n", "shop"]).ok();
+    assert_has(&diff(&["-n", "shop", "--fail-on=behind"]).exits(2).stderr, &["--fail-on cannot be checked"]);
     assert_has(&diff(&[]).exits(2).stderr, &["not all owners can be read"]);
 }

@@ -56,6 +56,15 @@ fn a_kustomization_is_behind_if_it_fails_or_has_not_applied_its_sources_revision
     await_next_second();
     set_status(&site, owner, not_ready("ReconciliationFailed"));
     site.await_answer("delete deploy/new", 1, "ReconciliationFailed");
+    let retry = json!({"conditions": [{"type": "Ready", "status": "Unknown", "reason": "Progressing"}]});
+    set_status(&site, owner, retry);
+    site.assert_refuses("delete deploy/new", &["ReconciliationFailed"]);
+    site.diff(&["--fail-on=orphaned"]).ok();
+    set_status(&site, owner, not_ready("BuildFailed"));
+    site.await_answer("delete deploy/new", 1, "BuildFailed");
+    assert_eq!(site.server.logged("an owner is behind").len(), 1);
+    set_status(&site, owner, json!({"conditions": [{"type": "Ready", "status": "True"}]}));
+    site.await_answer("delete deploy/new", 0, "deleted");
 }
 
 #[test]

@@ -67,6 +67,18 @@ fn what_earlier_admission_changes_is_not_blamed_on_the_requester() {
 }
 
 #[test]
+fn a_write_to_an_object_that_a_rule_covers_whole_is_counted() {
+    let site = Followed::start(
+        "mode: reject\nignoreDifferences: [{kind: Deployment, name: web, jsonPointers: ['*']}]",
+    );
+    Way::Kustomize.apply(&site.cluster, WEB);
+    for write in [HOTFIX, "rollout restart deploy/web", "delete deploy/web"] {
+        site.dev(write).ok();
+    }
+    assert_eq!(site.server.metric("unguarded_writes_total", &[("reason", "ignored")]), Some(2.0));
+}
+
+#[test]
 fn an_operator_may_fill_a_blank_secret_again_and_again() {
     let site = Followed::start("mode: reject");
     let secret = "{apiVersion: v1, kind: Secret, metadata: {name: cert}, data: {tls.crt: '', tls.key: Cg==, kept: a2VwdA==}}";

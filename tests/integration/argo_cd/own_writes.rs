@@ -86,12 +86,15 @@ fn argo_cd_can_manage_the_objects_in_which_its_server_keeps_state() {
         eventually("a token is made", || argo.cli("account generate-token --account=robot").code == 0);
         argo.cli("proj role create-token retail ci").ok();
         argo.assert_cli_denied("proj role create retail everything", "spec.roles");
+        let widen =
+            r#"--kind=ConfigMap --resource-name=argocd-cm --patch={"data":{"accounts.mine":"login"}}"#;
+        argo.assert_cli_denied(&format!("app patch-resource itself {widen}"), "accounts.mine");
         let change = format!(
             "account update-password --current-password={} --new-password=planted-password",
             argo.password()
         );
         argo.cli(&change).ok();
         assert_has(&argo.diff(&[]).ok(), &["3 in sync"]);
-        assert_eq!(argo.server.metric("drift_total", &[]), Some(1.0));
+        assert_eq!(argo.server.metric("drift_total", &[]), Some(2.0));
     });
 }
