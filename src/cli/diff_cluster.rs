@@ -31,7 +31,7 @@ impl Comparison<'_> {
         let mut loaded = load_with_cluster(config, self.api, &namespaces).await?;
         let mut report = self.scan(&loaded, progress).await?;
         // For a user who may read only some namespaces, it is the objects that show where their owners are.
-        let named = report.owners.unread_namespaces();
+        let named = report.owners.unread_namespaces.clone();
         if let Some(catalog) = loaded.snapshot.catalog.as_ref().filter(|_| !named.is_empty()) {
             namespaces.extend(named);
             loaded.owners =

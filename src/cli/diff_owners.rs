@@ -14,6 +14,8 @@ pub struct OwnerFindings {
     unread: BTreeSet<String>,
     with_unread_source: BTreeSet<String>,
     elsewhere: BTreeSet<String>,
+    /// Where the objects say that the unread owners are.
+    pub unread_namespaces: BTreeSet<String>,
 }
 
 /// This is also part of `diff`'s JSON.
@@ -25,8 +27,8 @@ pub struct BehindOwner {
 }
 
 impl OwnerFindings {
-    pub fn note(&mut self, Provenance { source, applied, .. }: &Provenance) {
-        let Some(applied) = applied else { return };
+    pub fn note(&mut self, provenance: &Provenance) {
+        let Provenance { source, applied: Some(applied), .. } = provenance else { return };
         if let Some((owner, reason)) = applied.owner.clone().zip(applied.behind.clone()) {
             self.behind.insert(source.clone(), BehindOwner { source: source.clone(), owner, reason });
         }
@@ -34,20 +36,16 @@ impl OwnerFindings {
             OwnerPresence::Known => {}
             OwnerPresence::SourceUnread => self.with_unread_source.extend([source.clone()]),
             OwnerPresence::Elsewhere => self.elsewhere.extend([source.clone()]),
-            OwnerPresence::Unread => self.unread.extend([source.clone()]),
+            OwnerPresence::Unread => {
+                self.unread.insert(source.clone());
+                let namespace = provenance.owner_name().and_then(|(_, namespace, _)| namespace);
+                self.unread_namespaces.extend(namespace.map(String::from));
+            }
         }
     }
 
     pub fn behind(&self) -> Vec<BehindOwner> {
         self.behind.values().cloned().collect()
-    }
-
-    /// Where the objects say that the unread owners are.
-    pub fn unread_namespaces(&self) -> BTreeSet<String> {
-        self.unread
-            .iter()
-            .filter_map(|source| Some(source.split_once('/')?.1.split_once('/')?.0.into()))
-            .collect()
     }
 
     pub fn error(&self) -> Option<String> {

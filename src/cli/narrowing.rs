@@ -66,12 +66,8 @@ impl Narrowing {
     }
 }
 
-/// The marks of Argo CD do not always give the owner's namespace.
 fn owner_of(provenance: &Provenance, config: &Config) -> Option<ObjectName> {
-    provenance.applied.as_ref()?;
-    let (kind, rest) = provenance.source.split_once('/')?;
-    let (namespace, name) =
-        rest.split_once('/').map_or((None, rest), |(namespace, name)| (Some(namespace), name));
+    let (kind, namespace, name) = provenance.owner_name()?;
     let owner_kind = config
         .appliers
         .iter()

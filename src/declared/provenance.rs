@@ -69,6 +69,13 @@ impl Provenance {
         [self.source.as_str()].into_iter().chain(of_owner)
     }
 
+    /// The owner's kind, namespace and name. The marks of Argo CD do not always give the namespace.
+    pub fn owner_name(&self) -> Option<(&str, Option<&str>, &str)> {
+        self.applied.as_ref()?;
+        let (kind, rest) = self.source.split_once('/')?;
+        Some(rest.split_once('/').map_or((kind, None, rest), |(home, name)| (kind, Some(home), name)))
+    }
+
     pub fn behind(&self) -> Option<&str> {
         self.applied.as_ref()?.behind.as_deref()
     }

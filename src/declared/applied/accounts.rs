@@ -11,7 +11,7 @@ use crate::text::Pattern;
 /// The key of `argocd-cm` without which Argo CD uses no project's accounts.
 pub const IMPERSONATION: &str = "application.sync.impersonation.enabled";
 const DEFAULT_ACCOUNT_FLAG: &str = "--default-service-account";
-const LOCAL_SERVER: &str = "https://kubernetes.default.svc";
+const SERVER: &str = "spec.destination.server";
 
 /// What one object says about accounts. Each kind fills in its own part.
 #[derive(Debug, Clone, Default)]
@@ -51,14 +51,13 @@ struct DefaultAccount {
 }
 
 impl Accounts {
-    pub(super) fn read(owner_kind: &OwnerKind, declared: &Json<'_>, live: &Json<'_>) -> Self {
+    /// `is_local` says that the owner's destination is this cluster, by its usual name or URL.
+    pub(super) fn read(owner_kind: &OwnerKind, declared: &Json<'_>, live: &Json<'_>, is_local: bool) -> Self {
         let destination = owner_kind.project.as_ref().and_then(|project| {
-            let is_in_cluster =
-                text(live, ["spec.destination.name"]).is_some_and(|name| name == "in-cluster");
+            let local_server = || owner_kind.remote_unless.get(SERVER).filter(|_| is_local)?.clone();
             Some(Destination {
                 project: text(declared, [&project.name])?,
-                server: text(live, ["spec.destination.server"])
-                    .or(is_in_cluster.then(|| LOCAL_SERVER.into())),
+                server: text(live, [SERVER]).or_else(local_server),
                 namespace: text(live, ["spec.destination.namespace"]).unwrap_or_default(),
             })
         });

@@ -70,11 +70,11 @@ impl OwnerSource {
             application_set::SETTINGS.iter().chain([&accounts::IMPERSONATION, &INSTALLATION_ID]);
         let setting = |key: &str| live.text_at(&["data", key]).map(String::from);
         let progress = Progress::read(owner_kind, &live, &stored);
+        let destination = destination(owner_kind, &live, namespace);
         let mut owner = Owner {
             name: name.into(),
             namespace: namespace.into(),
             rules,
-            destination: destination(owner_kind, &live, namespace),
             reconciled: before.and_then(|before| before.reconciled),
             controller_namespace: text(
                 &live,
@@ -84,7 +84,8 @@ impl OwnerSource {
             data: settings_keys.filter_map(|key| Some((*key, setting(key)?))).collect(),
             mark: self.mark_key.as_deref().and_then(setting),
             sync_policy: text(declared, &owner_kind.sync_policy),
-            accounts: Accounts::read(owner_kind, declared, &live),
+            accounts: Accounts::read(owner_kind, declared, &live, destination.is_none()),
+            destination,
             origin: Origin::read(owner_kind, &live, namespace),
             inventory: inventory(owner_kind, &live, declared, progress.is_local),
             progress,

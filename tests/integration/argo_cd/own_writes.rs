@@ -26,9 +26,15 @@ fn a_projects_account_may_sync_its_own_applications_and_nothing_else() {
         ));
         let account =
             |namespace, name| json!({"server": "*", "namespace": namespace, "defaultServiceAccount": name});
-        let accounts = [account("till", "cashier"), account("sh*", "deployer"), account("*", "fallback")];
+        let remote =
+            json!({"server": "https://*.example.com", "namespace": "*", "defaultServiceAccount": "remote"});
+        let accounts =
+            [remote, account("till", "cashier"), account("sh*", "deployer"), account("*", "fallback")];
         argo.create(&project("retail", json!({"destinationServiceAccounts": accounts})));
-        argo.deploy("store", json!({"project": "retail"}));
+        argo.deploy(
+            "store",
+            json!({"project": "retail", "destination": {"server": null, "name": "in-cluster"}}),
+        );
         await_refusal(argo.cluster(), HOTFIX, "Application argocd/store");
 
         for (version, flags) in [("1.5.0", ""), ("1.6.0", "--server-side"), ("1.7.0", "--replace")] {
@@ -37,7 +43,7 @@ fn a_projects_account_may_sync_its_own_applications_and_nothing_else() {
             assert_denied(argo.dev(HOTFIX), &format!(r#"git has "shop/web:{version}""#));
         }
         argo.cluster().kubectl(DEPLOYER, &format!("{HOTFIX} --dry-run=server")).ok();
-        for stranger in ["cashier", "fallback"] {
+        for stranger in ["remote", "cashier", "fallback"] {
             let user = format!("system:serviceaccount:shop:{stranger}");
             assert_denied(argo.cluster().kubectl(&user, HOTFIX), "Application argocd/store");
         }
