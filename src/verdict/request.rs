@@ -139,6 +139,7 @@ impl<'a, 'r> Judge<'a, 'r> {
                 let (baseline, config) = (self.baselines.first()?, &self.context.world.snapshot.config);
                 let is_ruled = self.subject.new.is_none() || !verdict?.rule_uses.is_empty();
                 let is_ignored = is_ruled
+                    && baseline.applied_by().is_some()
                     && self.requester != Requester::Trusted
                     && deletion::is_wholly_ignored(config, &[baseline.declaration()]);
                 is_ignored.then_some((baseline, Unguarded::Ignored))?
