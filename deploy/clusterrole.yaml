@@ -11,7 +11,7 @@ rules:
   # Registration. Without create, a configuration that you delete stays deleted.
   - apiGroups: [admissionregistration.k8s.io]
     resources: [validatingwebhookconfigurations]
-    resourceNames: ["driftgate"]
+    resourceNames: ["driftgate", "driftgate-check"]
     verbs: [get, patch]
   - apiGroups: [admissionregistration.k8s.io]
     resources: [mutatingwebhookconfigurations]

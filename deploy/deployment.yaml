@@ -28,8 +28,6 @@ spec:
     spec:
       serviceAccountName: "driftgate"
       enableServiceLinks: false
-      # The drain, up to 10 s for requests in flight, and 5 s to spare.
-      terminationGracePeriodSeconds: 20
       securityContext:
         fsGroup: 65532
         runAsGroup: 65532
@@ -37,23 +35,41 @@ spec:
         runAsUser: 65532
         seccompProfile:
           type: RuntimeDefault
+      # The drain, up to 10 s for requests in flight, and 5 s to spare.
+      terminationGracePeriodSeconds: 20
       containers:
         - name: driftgate
           image: "driftgate:0.1.0"
           imagePullPolicy: IfNotPresent
+          terminationMessagePolicy: FallbackToLogsOnError
+          resources:
+            limits:
+              memory: 1Gi
+            requests:
+              cpu: 50m
+              memory: 128Mi
+          securityContext:
+            allowPrivilegeEscalation: false
+            capabilities:
+              drop:
+              - ALL
+            readOnlyRootFilesystem: true
           args:
             - serve
             - --config=/etc/driftgate/config/config.yaml
+            - --config-map=driftgate
             - --listen=0.0.0.0:8443
             - --metrics-listen=0.0.0.0:8080
             - --namespace=driftgate
+            - --mutating-webhook=000-driftgate
+            - --validating-webhook=driftgate
+            - --check-webhook=driftgate-check
             - --tls-secret=driftgate-tls
             - --service=driftgate
             - --cert-lifetime=90d
-            - --mutating-webhook=000-driftgate
-            - --validating-webhook=driftgate
             - --lease=driftgate
-            - --cache-dir=/var/cache/driftgate
+            # Small, but every pod has it. It serves a source that is added, until the pod is replaced.
+            - --cache-dir=/dev/shm
             - --drain=5s
             - --log-format=json
             - --log-level=info
@@ -62,10 +78,10 @@ spec:
               valueFrom:
                 fieldRef:
                   fieldPath: metadata.name
-            - name: HOME
-              value: /home/driftgate
-            - name: TMPDIR
-              value: /tmp
+            - name: POD_UID
+              valueFrom:
+                fieldRef:
+                  fieldPath: metadata.uid
           ports:
             - name: webhook
               containerPort: 8443
@@ -84,40 +100,15 @@ spec:
             periodSeconds: 10
             timeoutSeconds: 3
             failureThreshold: 6
-          terminationMessagePolicy: FallbackToLogsOnError
-          resources:
-            limits:
-              memory: 1Gi
-            requests:
-              cpu: 50m
-              memory: 128Mi
-          securityContext:
-            allowPrivilegeEscalation: false
-            capabilities:
-              drop:
-              - ALL
-            readOnlyRootFilesystem: true
-          # No subPath: the kubelet would stop updating the files that the server reloads.
+          # With a subPath, the kubelet would stop updating the files that the server reloads.
           volumeMounts:
             - name: config
               mountPath: /etc/driftgate/config
               readOnly: true
-            - name: cache
-              mountPath: /var/cache/driftgate
-            - name: home
-              mountPath: /home/driftgate
-            - name: tmp
-              mountPath: /tmp
       volumes:
         - name: config
           configMap:
             name: "driftgate"
-        - name: cache
-          emptyDir: {}
-        - name: home
-          emptyDir: {}
-        - name: tmp
-          emptyDir: {}
       topologySpreadConstraints:
         - topologyKey: kubernetes.io/hostname
           maxSkew: 1

@@ -10,6 +10,10 @@ metadata:
     app.kubernetes.io/version: "0.1.0"
 rules:
   - apiGroups: [""]
+    resources: [configmaps]
+    resourceNames: ["driftgate"]
+    verbs: [watch]
+  - apiGroups: [""]
     resources: [secrets]
     resourceNames: ["driftgate-tls"]
     verbs: [get, update]
@@ -17,7 +21,8 @@ rules:
     resources: [leases]
     resourceNames: ["driftgate"]
     verbs: [get, update]
-  # Argo CD does not sync Leases by default. RBAC cannot limit create by name.
+  # For the check's dry run, and as Argo CD does not sync Leases by default.
+  # RBAC cannot limit create by name.
   - apiGroups: [coordination.k8s.io]
     resources: [leases]
     verbs: [create]

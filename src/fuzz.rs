@@ -133,7 +133,7 @@ fn review(body: &str) {
             let config = json!({"mode": mode, "appliers": ["argocd", "flux"], "ignoreDifferences": [rule], "sources": [{"name": "main", "path": manifests, "namespace": "shop"}]});
             std::fs::write(&file, config.to_string()).unwrap();
             let (store, metrics) = (Arc::new(Store::new(read_config(Some(&file)).unwrap(), false)), Arc::new(Metrics::new().unwrap()));
-            runtime.spawn(supervise(store.clone(), Some(file), Cache::new(Some(folder.path().into())), metrics.clone()));
+            runtime.spawn(supervise(store.clone(), None, Cache::new(Some(folder.path().into())), metrics.clone()));
             while !store.is_ready() {
                 std::thread::sleep(Duration::from_millis(10));
             }

@@ -1,7 +1,7 @@
 # --- What to guard -----------------------------------------------------------
 
-# With no source here or in config.sources, the chart guards all that Argo CD
-# and Flux apply. Sources are for pipelines, and for catching a hand create.
+# The chart guards all that Argo CD and Flux apply. Sources are an addition: for
+# pipelines, and for catching a hand create.
 
 # Shorthand for one repository. It adds a source named "main" to config.sources.
 repoURL: ""
@@ -23,13 +23,14 @@ credentials:
     sshKey: identity
     knownHosts: known_hosts
 
-# The server's config file, passed through as it is. Changes need no restart.
+# The server's config file, passed through as it is. Changes hold within seconds,
+# with no restart.
 config:
   # What drift leads to: audit, annotate or reject.
   mode: annotate
   # modeOverrides:
   #   - {requesters: people, mode: reject}
-  # The default when there is no source. Name them to have both.
+  # This is the default. With [], only sources are guarded.
   # appliers: [argocd, flux]
   # trusted:
   #   users: [system:serviceaccount:ci:deployer]
@@ -65,8 +66,11 @@ webhook:
   # Namespaces whose writes are never reviewed, besides the release's own.
   excludeNamespaces:
     - kube-system
-  # For both webhook configurations, which also get admissions.enforcer/disabled
-  # to keep AKS from rewriting their selectors.
+  # Resources whose writes are never reviewed, as kubectl names them. GKE
+  # Autopilot needs [nodes, persistentvolumes, certificatesigningrequests].
+  excludeResources: []
+  # For both guarding webhook configurations, which also get
+  # admissions.enforcer/disabled to keep AKS from rewriting their selectors.
   annotations: {}
 
 tls:
@@ -143,8 +147,8 @@ log:
 # How long a stopping replica keeps serving while its endpoint is withdrawn.
 drainSeconds: 5
 
-# These two meet the "restricted" Pod Security Standard. ssh works only for a
-# user in the image's /etc/passwd.
+# These two meet the "restricted" Pod Security Standard. Where the platform
+# assigns user IDs, set runAsUser, runAsGroup and fsGroup to null.
 podSecurityContext:
   runAsNonRoot: true
   runAsUser: 65532

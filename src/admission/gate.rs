@@ -9,7 +9,7 @@ use tracing::{Instrument, debug, debug_span, warn};
 
 use super::decision::{Action, Decision};
 use super::lanes::{Cost, Lanes};
-use super::{Journal, Outcome, Unanswered, Webhook, message, response};
+use super::{Journal, Outcome, OwnObject, OwnObjects, Unanswered, Webhook, message, response};
 use crate::cluster::{Api, ApiError, OwnerCache};
 use crate::declared::baseline::World;
 use crate::declared::{OwnerName, OwnerSource, Owners, WatchState};
@@ -96,6 +96,17 @@ impl Gate {
                 Err(why)
             }
         }
+    }
+
+    /// Always in a lane, since reading a config takes long.
+    pub async fn review_own(
+        &self,
+        own: OwnObjects,
+        about: OwnObject,
+        body: Bytes,
+        timeout: Duration,
+    ) -> Result<Vec<u8>, Unanswered> {
+        self.lanes.run(Cost::of(&body), Instant::now() + timeout, move || own.answer(about, &body)).await?
     }
 
     async fn answer(

@@ -5,6 +5,7 @@ mod gate;
 mod journal;
 mod lanes;
 mod message;
+mod own_objects;
 mod patch;
 mod response;
 
@@ -15,6 +16,7 @@ mod tests;
 pub use decision::Decision;
 pub use gate::Gate;
 pub use journal::Journal;
+pub use own_objects::{ANSWERED, CHECK_KEY, GUARDS_MORE, OwnObject, OwnObjects};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Webhook {

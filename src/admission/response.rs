@@ -45,15 +45,34 @@ struct Status {
 /// The request is allowed unless there is a `refusal`.
 pub fn write(decision: &Decision, refusal: Option<String>) -> serde_json::Result<Vec<u8>> {
     let patch = decision.patch.as_ref();
-    let response = Response {
-        uid: &decision.uid,
-        allowed: refusal.is_none(),
-        status: refusal.map(|message| Status { code: 403, reason: "Forbidden", message }),
+    serialize(Response {
         patch_type: patch.map(|_| "JSONPatch"),
         patch: patch.map(|json| BASE64_STANDARD.encode(json)),
-        warnings: message::warnings(decision),
         audit_annotations: audit_annotations(decision),
-    };
+        ..Response::new(&decision.uid, refusal, message::warnings(decision))
+    })
+}
+
+/// The same for a request that is not judged for drift.
+pub fn write_plain(uid: &str, refusal: Option<String>, warnings: Vec<String>) -> serde_json::Result<Vec<u8>> {
+    serialize(Response::new(uid, refusal, warnings))
+}
+
+impl<'a> Response<'a> {
+    fn new(uid: &'a str, refusal: Option<String>, warnings: Vec<String>) -> Self {
+        Self {
+            uid,
+            allowed: refusal.is_none(),
+            status: refusal.map(|message| Status { code: 403, reason: "Forbidden", message }),
+            patch_type: None,
+            patch: None,
+            warnings,
+            audit_annotations: BTreeMap::new(),
+        }
+    }
+}
+
+fn serialize(response: Response<'_>) -> serde_json::Result<Vec<u8>> {
     let mut body = Vec::with_capacity(2048);
     serde_json::to_writer(
         &mut body,

@@ -5,10 +5,10 @@ use std::time::Duration;
 use anyhow::Context;
 
 use super::{Shared, Tasks};
-use crate::cluster::{Api, Events, Lease};
+use crate::cluster::{Api, Events, Lease, Regarding};
 use crate::controllers::{
-    BackgroundScan, CatalogController, CertificateSecret, OwnerController, Registration,
-    find_local_destinations,
+    Alarm, BackgroundScan, CatalogController, CertificateSecret, Check, ConfigMapController, OwnerController,
+    Registration, WebhookNames, find_local_destinations,
 };
 use crate::tls::Policy;
 
@@ -17,8 +17,8 @@ pub struct ClusterSettings {
     /// Its name, and that of the Service which the certificate is for.
     pub certificate_secret: Option<(String, String)>,
     pub certificate_lifetime: Duration,
-    pub mutating_webhook: Option<String>,
-    pub validating_webhook: Option<String>,
+    pub webhooks: WebhookNames,
+    pub config_map: Option<String>,
     pub lease: Option<String>,
 }
 
@@ -29,7 +29,7 @@ pub struct Joined {
 }
 
 pub async fn join(settings: ClusterSettings, shared: &Shared, tasks: &mut Tasks) -> anyhow::Result<Joined> {
-    let Shared { store, owners, metrics, certificate } = shared;
+    let Shared { store, owners, metrics, certificate, config_file } = shared;
     let api = Api::connect(None).await.context("no cluster to join (--no-cluster runs without one)")?;
     let namespace = settings.namespace.unwrap_or_else(|| api.default_namespace().into());
     let instance = std::env::var("POD_NAME").unwrap_or_else(|_| format!("driftgate-{}", std::process::id()));
@@ -57,7 +57,23 @@ pub async fn join(settings: ClusterSettings, shared: &Shared, tasks: &mut Tasks)
         namespace: namespace.clone(),
         name,
     });
-    let registration = Registration::new(api.clone(), settings.mutating_webhook, settings.validating_webhook);
+    let config_map = settings.config_map.zip(config_file.clone()).map(|(name, file)| ConfigMapController {
+        api: api.clone(),
+        namespace: namespace.clone(),
+        name,
+        file,
+    });
+    if let Some(config_map) = config_map.clone() {
+        tasks.spawn("watching the config", config_map.run());
+    }
+
+    let alarm = || Alarm::new(events.clone(), own_pod(&namespace, &instance));
+    let check = Check::new(api.clone(), namespace.clone(), &settings.webhooks);
+    if let Some(check) = check.clone() {
+        store.set_needs_every_source(true);
+        tasks.spawn("checking", check.monitor(store.clone(), owners.clone(), metrics.clone(), alarm()));
+    }
+    let registration = Registration::new(api.clone(), settings.webhooks, check, config_map, alarm());
     tasks.spawn(
         "registration",
         registration.maintain(secret, certificate.clone(), store.clone(), owners.clone(), metrics.clone()),
@@ -75,4 +91,15 @@ pub async fn join(settings: ClusterSettings, shared: &Shared, tasks: &mut Tasks)
     };
     tasks.spawn("scanning", scan.run(lease.clone()));
     Ok(Joined { api, events, lease })
+}
+
+fn own_pod(namespace: &str, name: &str) -> Regarding {
+    Regarding {
+        api_version: "v1".into(),
+        kind: "Pod".into(),
+        namespace: namespace.into(),
+        name: name.into(),
+        // `kubectl describe` finds an object's Events by it.
+        uid: std::env::var("POD_UID").unwrap_or_default(),
+    }
 }

@@ -13,13 +13,13 @@ use tokio::signal::unix::{SignalKind, signal};
 use tokio::sync::watch;
 use tracing::info;
 
-use crate::admission::{Gate, Journal};
+use crate::admission::{Gate, Journal, OwnObjects};
 use crate::cluster::OwnerCache;
 use crate::config::Config;
 use crate::fetch::Cache;
 use crate::server::{Listener, Phase, Probes, Reviews, allow_enough_open_files};
-use crate::sync::{Store, supervise};
-use crate::telemetry::Metrics;
+use crate::sync::{ConfigFile, Store, supervise};
+use crate::telemetry::{DroppedLines, Metrics};
 use crate::tls::{ClientCa, ServingCertificate, TlsConfig, TlsFiles};
 pub use cluster::ClusterSettings;
 use tasks::Tasks;
@@ -38,6 +38,7 @@ pub struct Settings {
     pub cluster: Option<ClusterSettings>,
     pub cache_dir: Option<PathBuf>,
     pub drain: Duration,
+    pub dropped_log_lines: DroppedLines,
 }
 
 /// What the parts share.
@@ -46,19 +47,23 @@ struct Shared {
     owners: Arc<OwnerCache>,
     metrics: Arc<Metrics>,
     certificate: Arc<ServingCertificate>,
+    config_file: Option<Arc<ConfigFile>>,
 }
 
 /// Returns after a signal, or with an error if any task ends.
 pub async fn serve(config: Config, settings: Settings) -> anyhow::Result<()> {
     let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
     let metrics = Arc::new(Metrics::new()?);
+    info!(mode = config.mode.name(), digest = config.digest, "config loaded");
     let shared = Shared {
         owners: Arc::new(OwnerCache::new(settings.cluster.is_some() && !config.appliers.is_empty())),
         store: Arc::new(Store::new(config, settings.cluster.is_some())),
         certificate: Arc::new(ServingCertificate::new(metrics.clone())),
+        config_file: settings.config_file.as_deref().map(ConfigFile::new).transpose()?.map(Arc::new),
         metrics,
     };
-    let (Shared { store, owners, metrics, certificate }, mut tasks) = (&shared, Tasks::default());
+    let (Shared { store, owners, metrics, certificate, config_file }, mut tasks) =
+        (&shared, Tasks::default());
     allow_enough_open_files();
     let (reviews, probes) = (Listener::bind(settings.listen)?, Listener::bind(settings.metrics_listen)?);
 
@@ -80,7 +85,7 @@ pub async fn serve(config: Config, settings: Settings) -> anyhow::Result<()> {
         None => None,
     };
     let cache = Cache::new(settings.cache_dir);
-    tasks.spawn("loading sources", supervise(store.clone(), settings.config_file, cache, metrics.clone()));
+    tasks.spawn("loading sources", supervise(store.clone(), config_file.clone(), cache, metrics.clone()));
     tasks.spawn("linting", advice::log_advice(store.clone(), owners.clone(), metrics.clone()));
     let (api, events) = cluster.as_ref().map(|cluster| (cluster.api.clone(), cluster.events.clone())).unzip();
     let gate = Arc::new(Gate::new(store.clone(), owners.clone(), api, Journal::new(metrics.clone(), events)));
@@ -88,18 +93,19 @@ pub async fn serve(config: Config, settings: Settings) -> anyhow::Result<()> {
 
     info!(version = env!("CARGO_PKG_VERSION"), webhook = %reviews.address, metrics = %probes.address, "listening");
     let phase = watch::Sender::new(Phase::Serving);
-    tasks.spawn(
-        REVIEWS,
-        reviews.serve(Reviews::new(gate.clone()), Some(tls), phase.subscribe(), metrics.clone()),
-    );
     let handler = Probes {
         store: store.clone(),
         owners: owners.clone(),
         certificate: certificate.clone(),
         metrics: metrics.clone(),
         phase: phase.subscribe(),
+        reviews: reviews.heartbeat.clone(),
+        dropped_log_lines: settings.dropped_log_lines,
     };
     tasks.spawn("serving probes", probes.serve_apart(handler, phase.subscribe(), metrics.clone()));
+    let own_objects = OwnObjects { store: store.clone(), config_file: config_file.clone() };
+    let handler = Reviews::new(gate.clone(), own_objects);
+    tasks.spawn(REVIEWS, reviews.serve(handler, Some(tls), phase.subscribe(), metrics.clone()));
 
     let drain = tokio::select! {
         _ = terminate.recv() => settings.drain,

@@ -24,7 +24,7 @@ pub struct ClusterArgs {
 impl ClusterArgs {
     pub async fn connect(&self) -> anyhow::Result<Api> {
         match &self.kubeconfig {
-            Some(file) => Api::connect_with(file, self.context.clone()).await,
+            Some(file) => Api::connect_with(&[file], self.context.clone()).await,
             None => Api::connect(self.context.clone()).await,
         }
     }

@@ -73,7 +73,7 @@ impl Comparison<'_> {
                     Vec::new()
                 }
             },
-            _ => scan::cluster(api, snapshot, owners, scope, &mut add).await,
+            _ => scan::cluster(api, snapshot, owners, scope, &mut add).await.all_warnings(),
         };
         let (mut paused, unlisted) = pauses.run(api).await;
         paused.retain(|found| {

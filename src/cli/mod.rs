@@ -2,6 +2,7 @@
 
 mod adopt;
 mod break_glass;
+mod check;
 mod completions;
 mod connect;
 mod dev_cert;
@@ -42,6 +43,8 @@ enum Command {
     Adopt(adopt::Args),
     /// Check the ignore rules against what git declares. Exits 0 clean, 1 with findings, 2 on error
     Lint(lint::Args),
+    /// Prove with a dry run that the API server calls the webhook. Exits 0 if so, 1 if not, 2 on error
+    Check(check::Args),
     /// Write a CA and a certificate for localhost, for development
     DevCert(dev_cert::Args),
     /// Print a shell's completion script
@@ -109,6 +112,7 @@ fn execute(command: Command) -> anyhow::Result<Exit> {
             Command::Adopt(args) => adopt::run(args).await,
             Command::Completions(args) => completions::run(&args),
             Command::Lint(args) => lint::run(args).await,
+            Command::Check(args) => check::run(args).await,
             Command::DevCert(args) => dev_cert::run(&args),
         }
     });

@@ -5,10 +5,11 @@ use std::time::Duration;
 use tracing::level_filters::LevelFilter;
 
 use super::Exit;
+use super::check::WebhookArgs;
 use crate::app::{self, ClusterSettings, Settings};
 use crate::config::Period;
 use crate::sync::read_config;
-use crate::telemetry::{LogFormat, init_logging};
+use crate::telemetry::{LogFormat, Logging};
 use crate::tls::TlsFiles;
 
 #[derive(clap::Args)]
@@ -43,20 +44,19 @@ pub struct Args {
     /// How long that certificate is valid; its CA lives three times as long
     #[arg(long, value_name = "DURATION", default_value = "90d")]
     cert_lifetime: Period,
-    /// The namespace of the Secret, Service and Lease [default: the pod's or kubeconfig's]
+    /// The namespace of the ConfigMap, Secret, Service and Lease [default: the pod's or kubeconfig's]
     #[arg(long, value_name = "NAME")]
     namespace: Option<String>,
-    /// The MutatingWebhookConfiguration to keep up to date
-    #[arg(long, value_name = "NAME")]
-    mutating_webhook: Option<String>,
-    /// The ValidatingWebhookConfiguration to keep up to date
-    #[arg(long, value_name = "NAME")]
-    validating_webhook: Option<String>,
+    /// The ConfigMap that is mounted at the config file's folder. Its changes then hold at once
+    #[arg(long, value_name = "NAME", requires = "config")]
+    config_map: Option<String>,
+    #[command(flatten)]
+    webhooks: WebhookArgs,
     /// Scan only while holding this Lease
     #[arg(long, value_name = "NAME")]
     lease: Option<String>,
     /// Never talk to an API server: no discovery, registration, Events or scans
-    #[arg(long, conflicts_with_all = ["tls_secret", "mutating_webhook", "validating_webhook", "lease"])]
+    #[arg(long, conflicts_with_all = ["tls_secret", "mutating_webhook", "validating_webhook", "check_webhook", "config_map", "lease"])]
     no_cluster: bool,
     /// Where clones and renders go [default: the system's temporary folder]
     #[arg(long, value_name = "DIR")]
@@ -74,13 +74,13 @@ pub struct Args {
 
 pub async fn run(args: Args) -> anyhow::Result<Exit> {
     let config = read_config(args.config.as_deref())?;
-    init_logging(args.log_format, args.log_level);
+    let logging = Logging::start(args.log_format, args.log_level);
     let cluster = ClusterSettings {
         namespace: args.namespace,
         certificate_secret: args.tls_secret.zip(args.service),
         certificate_lifetime: args.cert_lifetime.0,
-        mutating_webhook: args.mutating_webhook,
-        validating_webhook: args.validating_webhook,
+        webhooks: args.webhooks.into(),
+        config_map: args.config_map,
         lease: args.lease,
     };
     let settings = Settings {
@@ -96,6 +96,10 @@ pub async fn run(args: Args) -> anyhow::Result<Exit> {
         cluster: (!args.no_cluster).then_some(cluster),
         cache_dir: args.cache_dir,
         drain: args.drain,
+        dropped_log_lines: logging.dropped_lines(),
     };
-    app::serve(config, settings).await.map(|()| Exit::Clean)
+    let outcome = app::serve(config, settings).await;
+    // The log's thread may be stuck with standard error locked, so the error takes its way too.
+    logging.finish(outcome.as_ref().err().map(|error| format!("error: {error:#}"))).await;
+    Ok(if outcome.is_ok() { Exit::Clean } else { Exit::Error })
 }

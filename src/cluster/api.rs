@@ -2,16 +2,17 @@
 
 use std::time::Duration;
 
-use anyhow::Context;
 use futures_util::AsyncReadExt;
-use hyper::header::{ACCEPT, CONTENT_TYPE};
+use hyper::header::{ACCEPT, CONTENT_TYPE, HeaderValue, WARNING};
 use hyper::{Method, Request};
+use k8s_openapi::Resource;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
-use kube::config::{KubeConfigOptions, Kubeconfig};
+use kube::core::Status;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
+use super::connect::describe_auth_error;
 use crate::kubernetes::{Catalog, ObjectName};
 
 pub(super) const TIMEOUT: Duration = Duration::from_secs(30);
@@ -33,40 +34,18 @@ impl ApiError {
     pub fn unanswered(cause: impl Into<anyhow::Error>) -> Self {
         Self { code: None, message: format!("{:#}", cause.into()) }
     }
+
+    pub fn is_forbidden(&self) -> bool {
+        self.code == Some(403)
+    }
+
+    /// Whether authorization, validation or admission has said no, so that trying again will not help.
+    pub fn is_refusal(&self) -> bool {
+        matches!(self.code, Some(400 | 403 | 422))
+    }
 }
 
 impl Api {
-    /// With the kubeconfig's `context`; otherwise its current one, or the pod's service account.
-    pub async fn connect(context: Option<String>) -> anyhow::Result<Self> {
-        let config = match context {
-            Some(_) => {
-                kube::Config::from_kubeconfig(&KubeConfigOptions { context, ..Default::default() }).await?
-            }
-            None => kube::Config::infer()
-                .await
-                .ok()
-                .context("found neither a usable kubeconfig nor a pod's service account")?,
-        };
-        Self::new(config)
-    }
-
-    /// The same with another kubeconfig than the usual one.
-    pub async fn connect_with(file: &std::path::Path, context: Option<String>) -> anyhow::Result<Self> {
-        // The parser's message could quote a token.
-        let kubeconfig = Kubeconfig::read_from(file).ok();
-        let kubeconfig =
-            kubeconfig.with_context(|| format!("{} is not a readable kubeconfig", file.display()))?;
-        let options = KubeConfigOptions { context, ..Default::default() };
-        Self::new(kube::Config::from_custom_kubeconfig(kubeconfig, &options).await?)
-    }
-
-    fn new(mut config: kube::Config) -> anyhow::Result<Self> {
-        config.connect_timeout = Some(Duration::from_secs(5));
-        // The server ends each watch sooner than this, so one that stays silent for so long is dead.
-        (config.read_timeout, config.reset_reader_on_write) = (Some(TIMEOUT), true);
-        Ok(Self(config.try_into()?))
-    }
-
     pub fn default_namespace(&self) -> &str {
         self.0.default_namespace()
     }
@@ -107,9 +86,7 @@ impl Api {
     }
 
     pub async fn get_as<T: DeserializeOwned>(&self, path: &str, media_type: &str) -> Result<T, ApiError> {
-        let text = self.send(Method::GET, path, media_type, Vec::new()).await?;
-        serde_json::from_str(&text)
-            .map_err(|_| ApiError::unanswered(anyhow::anyhow!("unexpected answer from {path}")))
+        parse(&self.send(Method::GET, path, media_type, Vec::new()).await?, path)
     }
 
     /// `None` if there is no such object.
@@ -142,6 +119,39 @@ impl Api {
 
     pub async fn create(&self, collection: &str, object: &impl Serialize) -> Result<(), ApiError> {
         self.write(Method::POST, collection, JSON, object).await
+    }
+
+    /// Creates a review, such as a SelfSubjectAccessReview, and gives it back with its answer.
+    pub async fn ask<R: Resource + Serialize + DeserializeOwned>(&self, review: R) -> Result<R, ApiError> {
+        let path = Self::path(R::GROUP, R::VERSION, "", R::URL_PATH_SEGMENT, "");
+        let body = serde_json::to_vec(&review).map_err(ApiError::unanswered)?;
+        parse(&self.send(Method::POST, &path, JSON, body).await?, &path)
+    }
+
+    /// The warnings that admission gives for creating it. Nothing is stored.
+    pub async fn create_in_dry_run(
+        &self,
+        collection: &str,
+        object: &impl Serialize,
+    ) -> Result<Vec<String>, ApiError> {
+        let body = serde_json::to_vec(object).map_err(ApiError::unanswered)?;
+        let request = Request::post(format!("{collection}?dryRun=All&fieldManager=driftgate"));
+        let request = request.header(CONTENT_TYPE, JSON).body(body.into()).map_err(ApiError::unanswered)?;
+        let create = async {
+            let (head, body) = self.0.send(request).await?.into_parts();
+            if !head.status.is_success() {
+                let status = serde_json::from_slice::<Status>(&body.collect_bytes().await?);
+                let message = status.map_or_else(|_| head.status.to_string(), |status| status.message);
+                return Err(ApiError { code: Some(head.status.as_u16()), message });
+            }
+            // Each is like `299 - "the text"`.
+            let warnings = head.headers.get_all(WARNING).into_iter();
+            let text = |header: &HeaderValue| {
+                Some(String::from_utf8_lossy(header.as_bytes()).split_once('"')?.1.strip_suffix('"')?.into())
+            };
+            Ok(warnings.filter_map(text).collect())
+        };
+        tokio::time::timeout(TIMEOUT, create).await.map_err(ApiError::unanswered)?
     }
 
     /// Creates the object, or replaces it unless it has changed since its `resourceVersion`.
@@ -210,6 +220,11 @@ impl Api {
     }
 }
 
+fn parse<T: DeserializeOwned>(text: &str, path: &str) -> Result<T, ApiError> {
+    serde_json::from_str(text)
+        .map_err(|_| ApiError::unanswered(anyhow::anyhow!("unexpected answer from {path}")))
+}
+
 fn unless_absent<T>(answer: Result<T, ApiError>) -> Result<Option<T>, ApiError> {
     answer.map(Some).or_else(|error| if error.code == Some(404) { Ok(None) } else { Err(error) })
 }
@@ -222,10 +237,14 @@ impl From<kube::Error> for ApiError {
             kube::Error::SerdeError(_) => {
                 Self::unanswered(anyhow::anyhow!("unexpected answer from the API server"))
             }
-            other => Self::unanswered(anyhow::anyhow!(
-                "no answer from the API server: {}",
-                anyhow::Error::from(other).root_cause()
-            )),
+            other => {
+                let other = anyhow::Error::from(other);
+                let credentials =
+                    other.chain().find_map(|cause| cause.downcast_ref()).map(describe_auth_error);
+                let message = credentials
+                    .unwrap_or_else(|| format!("no answer from the API server: {}", other.root_cause()));
+                Self { code: None, message }
+            }
         }
     }
 }

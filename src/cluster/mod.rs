@@ -1,6 +1,7 @@
 //! The API client, and what is built right on it. None of it is on the path of an allowed request.
 
 mod api;
+mod connect;
 mod destinations;
 mod discovery;
 mod events;

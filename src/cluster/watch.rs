@@ -5,7 +5,10 @@ use std::fmt::Debug;
 
 use futures_util::stream::BoxStream;
 use futures_util::{StreamExt, TryStreamExt};
-use kube::core::{ApiResource, DynamicResourceScope, GroupVersionKind, ObjectMeta, PartialObjectMeta};
+use kube::core::{
+    ApiResource, DynamicResourceScope, GroupVersionKind, NamespaceResourceScope, ObjectMeta,
+    PartialObjectMeta,
+};
 use kube::runtime::{WatchStreamExt, watcher};
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
@@ -42,6 +45,15 @@ impl Api {
             kube::Api::all_with(self.0.clone(), &resource),
             watcher::Config { field_selector: fields.clone(), ..Default::default() },
         )
+    }
+
+    pub fn watch_one<K>(&self, namespace: &str, name: &str) -> Watch<K>
+    where
+        K: kube::Resource<DynamicType = (), Scope = NamespaceResourceScope>,
+        K: Clone + DeserializeOwned + Debug + Send + 'static,
+    {
+        let by_name = watcher::Config::default().fields(&format!("metadata.name={name}"));
+        follow(kube::Api::namespaced(self.0.clone(), namespace), by_name)
     }
 
     pub fn watch_metadata<K>(&self) -> Watch<PartialObjectMeta<K>>

@@ -11,6 +11,7 @@ use super::{
     Additions, BreakGlass, Config, Mode, ModeOverride, Period, Scan, SourceConfig, Trusted, applier,
     or_empty, source,
 };
+use crate::hash::digest;
 use crate::ignore::{RuleSet, Severity, import::import};
 use crate::kubernetes::identities;
 use crate::text::Pattern;
@@ -165,6 +166,7 @@ impl Reader<'_> {
             break_glass: written.break_glass.unwrap_or_default(),
             scan: written.scan.unwrap_or_default(),
             sources,
+            digest: digest(self.files.iter().map(|(_, bytes)| bytes)),
             files: self.files,
         })
     }

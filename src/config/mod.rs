@@ -36,6 +36,8 @@ pub struct Config {
     pub sources: Vec<Arc<SourceConfig>>,
     /// The config file and those it imports rules from, as they were read.
     pub files: Vec<(PathBuf, Vec<u8>)>,
+    /// The SHA-256 of those files, one after another.
+    pub digest: String,
 }
 
 /// From the softest to the strictest.

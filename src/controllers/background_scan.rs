@@ -1,20 +1,23 @@
 //! Scans the cluster now and then, and keeps the gauges of current drift.
 
-use std::collections::{BTreeMap, HashMap, HashSet};
+use std::collections::{BTreeSet, HashMap, HashSet};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use tracing::{Instrument, info, info_span, warn};
 
 use super::CatalogController;
+use super::rbac_advice::values_to_read;
 use super::report_contents::Findings;
 use super::reports::Reports;
+use super::scan_series::{Counts, Series, State};
 use crate::cluster::{Api, Event, Events, Lease, OwnerCache, Regarding};
 use crate::declared::{Snapshot, Unguarded};
 use crate::kubernetes::ObjectName;
 use crate::scan::{self, Coverage, OverduePause, PauseSearch, ScanResult, Scope, SyncStatus};
 use crate::sync::Store;
-use crate::telemetry::{MAX_SERIES, Metrics, OTHER, Outage, gauge_value};
+use crate::telemetry::{Metrics, Outage, gauge_value};
+use crate::text::some_of;
 
 pub struct BackgroundScan {
     pub api: Api,
@@ -29,8 +32,13 @@ pub struct BackgroundScan {
 /// What one scan found that is not in sync.
 #[derive(Default)]
 struct Tally {
-    /// By source, kind, namespace and state.
-    counts: BTreeMap<[String; 4], i64>,
+    counts: Counts,
+    /// The counts, as they are exported once the scan has ended.
+    series: Series,
+    /// The groups and kinds with declared objects that we may not list.
+    forbidden: BTreeSet<(String, String)>,
+    /// The namespaces with declared Secrets that were not read.
+    secret_namespaces: BTreeSet<String>,
     drifting: HashSet<Regarding>,
     /// Since when objects of an inventory have been missing. It may list them before they are applied.
     missing_since: HashMap<ObjectName, Instant>,
@@ -116,7 +124,7 @@ impl BackgroundScan {
         tally.findings = snapshot.config.scan.reports.then(Findings::default);
         let mut pauses = PauseSearch::of(snapshot);
         let scope = Scope { skipped: last.skipped.clone(), ..Scope::default() };
-        let mut warnings = scan::cluster(&self.api, snapshot, &self.owners.load(), &scope, &mut |result| {
+        let gaps = scan::cluster(&self.api, snapshot, &self.owners.load(), &scope, &mut |result| {
             objects += 1;
             pauses.note(&result);
             self.note(&result, snapshot.config.scan.grace.0, last, &mut tally);
@@ -125,8 +133,18 @@ impl BackgroundScan {
         let (paused, unlisted) = pauses.run(&self.api).await;
         tally.overdue_pauses = pauses.overdue(&self.api, &paused).await;
         self.announce_pauses(&tally.overdue_pauses, &last.overdue_pauses);
-        warnings.extend(unlisted);
 
+        // The chart withholds some kinds on purpose, so that is no warning.
+        if !gaps.forbidden.is_empty() && gaps.forbidden != last.forbidden {
+            let kinds = some_of(gaps.forbidden.iter().map(|(_, kind)| kind));
+            let values = values_to_read(&gaps.forbidden, &tally.secret_namespaces);
+            info!(
+                kinds,
+                values, "the scan may not read some kinds that git declares; these chart values would let it"
+            );
+        }
+        tally.forbidden = gaps.forbidden;
+        let warnings: Vec<_> = gaps.warnings.into_iter().chain(unlisted).collect();
         warnings
             .iter()
             .filter(|warning| !last.warnings.contains(warning))
@@ -134,8 +152,9 @@ impl BackgroundScan {
         tally.warnings = warnings;
         self.export_coverage(snapshot, &tally.coverage);
         let gauges = &self.metrics.scan_objects;
-        tally.counts.iter().for_each(|(labels, count)| gauges.with_label_values(labels).set(*count));
-        for labels in last.counts.keys().filter(|labels| !tally.counts.contains_key(*labels)) {
+        tally.series = std::mem::take(&mut tally.counts).into_series();
+        tally.series.iter().for_each(|(labels, count)| gauges.with_label_values(labels).set(*count));
+        for labels in last.series.keys().filter(|labels| !tally.series.contains_key(*labels)) {
             let _ = gauges.remove_label_values(labels);
         }
         self.metrics
@@ -202,31 +221,28 @@ impl BackgroundScan {
             tally.skipped.insert(result.object.clone());
         }
         let state = match result.status {
-            SyncStatus::Unguarded(why) if why.is_orphan() => "orphaned",
+            SyncStatus::Unguarded(why) if why.is_orphan() => State::Orphaned,
             SyncStatus::InSync | SyncStatus::Unguarded(_) => return,
-            SyncStatus::Unreadable(_) => "unreadable",
-            SyncStatus::Behind => "behind",
-            _ if since.is_some_and(|at| at.elapsed() < grace) => "pending",
-            SyncStatus::Drifted => "drifted",
-            SyncStatus::Missing => "missing",
+            SyncStatus::Unreadable(_) => State::Unreadable,
+            SyncStatus::Behind => State::Behind,
+            _ if since.is_some_and(|at| at.elapsed() < grace) => State::Pending,
+            SyncStatus::Drifted => State::Drifted,
+            SyncStatus::Missing => State::Missing,
         };
         let (object, namespace) = (&result.object, result.object.namespace.as_deref().unwrap_or_default());
-        let labels = [&result.provenance.source, &object.kind, namespace, state].map(Into::into);
-        let has_room = tally.counts.len() < MAX_SERIES || tally.counts.contains_key(&labels);
-        *tally
-            .counts
-            .entry(if has_room { labels } else { [OTHER, OTHER, OTHER, state].map(Into::into) })
-            .or_default() += 1;
-
-        let regarding = Regarding::new(object, &result.uid);
-        if let (Some(findings), "drifted" | "missing") = (&mut tally.findings, state) {
-            findings.add(&regarding, state, result);
+        tally.counts.add(state, &result.provenance.source, &object.kind, namespace);
+        if state == State::Unreadable && (&*object.group, &*object.kind) == ("", "Secret") {
+            tally.secret_namespaces.insert(namespace.into());
         }
-        if matches!(state, "drifted" | "missing")
-            && tally.drifting.insert(regarding.clone())
-            && !last.drifting.contains(&regarding)
-        {
-            self.announce(result, state, regarding);
+        if !matches!(state, State::Drifted | State::Missing) {
+            return;
+        }
+        let regarding = Regarding::new(object, &result.uid);
+        if let Some(findings) = &mut tally.findings {
+            findings.add(&regarding, state.name(), result);
+        }
+        if tally.drifting.insert(regarding.clone()) && !last.drifting.contains(&regarding) {
+            self.announce(result, state.name(), regarding);
         }
     }
 

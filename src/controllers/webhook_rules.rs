@@ -50,8 +50,12 @@ impl RuleEntry {
 
     /// `UPDATE apps/deployments`, if every such request is to be sent and not only those with a record.
     pub fn listed_name(&self) -> Option<String> {
-        let resource = self.resource.split('/').next()?;
-        (self.version != ANY_VERSION).then(|| format!("{} {}/{resource}", self.operation, self.group))
+        (self.version != ANY_VERSION).then(|| format!("{} {}/{}", self.operation, self.group, self.plural()))
+    }
+
+    /// The resource, without any subresource.
+    pub fn plural(&self) -> &str {
+        self.resource.split_once('/').map_or(&self.resource, |(plural, _)| plural)
     }
 }
 

@@ -1,20 +1,16 @@
-//! jq path expressions, compiled once and run within a budget of steps.
+//! jq path expressions, run within a budget of steps.
 
-use std::cell::Cell;
 use std::fmt;
 use std::io::Write;
-use std::sync::LazyLock;
 
-use jaq_core::data::JustLut;
-use jaq_core::load::parse::{Def, Parser};
-use jaq_core::load::{Arena, File, Lexer, Loader};
-use jaq_core::{Compiler, Ctx, Exn, ValT, Vars, native};
+use jaq_core::{Ctx, Exn, ValT, Vars};
 use jaq_json::Val;
 
 use super::Segment;
 use super::jq_plain::Plain;
+use super::jq_program::{Data, parse, program, set_steps, take_steps};
 use super::jq_stem::Stem;
-use super::jq_syntax::{QUOTING_HINT, restrict};
+use super::jq_syntax::restrict;
 use super::read::InvalidPath;
 use super::selection::{Nodes, Selection};
 use crate::json::Json;
@@ -22,27 +18,9 @@ use crate::json::Json;
 /// Following a key this long counts as one more step.
 const BYTES_PER_STEP: usize = 512;
 
-type Data = JustLut<Val>;
-
-thread_local! {
-    /// A native jaq function is a plain `fn`, so it has nowhere else to count.
-    static STEPS_LEFT: Cell<u32> = const { Cell::new(0) };
-}
-
-static PRELUDE: LazyLock<Vec<Def<&'static str>>> = LazyLock::new(|| {
-    // On text that is no number, jaq's `tonumber` yields errors without end.
-    let ours = "
-        def metered: if step then . else . end;
-        def IN(source): . as $x | any(source; . == $x);
-        def IN(source; set): any(source; IN(set));
-        def first_number: first(tonumber);
-        def tonumber: first_number;";
-    let ours = jaq_core::load::parse(ours, |parser| parser.defs()).unwrap_or_default();
-    jaq_core::defs().chain(jaq_std::defs()).chain(jaq_json::defs()).chain(ours).collect()
-});
-
+/// It holds only text and keys: a cluster can have tens of thousands, of which few ever need jaq.
 pub struct Jq {
-    filter: jaq_core::Filter<Data>,
+    text: Box<str>,
     pub stem: Stem,
     plain: Option<Plain>,
 }
@@ -70,31 +48,15 @@ impl Jq {
                 "split it up",
             ));
         }
-        let broken =
-            |cause: String| InvalidPath::new(format!("does not compile: {cause}"), syntax_hint(text));
-        let expected = |what: Option<&str>| broken(format!("expected {}", what.unwrap_or("an expression")));
-        let tokens = Lexer::new(text)
-            .lex()
-            .map_err(|errors| expected(errors.first().map(|error| error.0.as_str())))?;
-        let parsed = Parser::new(&tokens).parse(Parser::term);
-        let mut body = parsed.map_err(|errors| expected(errors.first().map(|error| error.0.as_str())))?;
+        let mut body = parse(text)?;
         let (stem, plain) = (Stem::of(&body), Plain::of(&body));
-        restrict(&mut body)?;
-
-        let definitions = PRELUDE.iter().cloned().chain([Def { name: "rule", args: Vec::new(), body }]);
-        let arena = Arena::default();
-        let modules = Loader::new(definitions).load(&arena, File { code: "path(rule)", path: () });
-        let step = native::run::<Data>(("step", native::v(0), |_| {
-            Box::new(std::iter::once(if take_steps(1) { Ok(Val::Null) } else { Err(Exn::halt(1)) }))
-        }));
-        let functions = jaq_core::funs().chain(jaq_std::funs()).chain(jaq_json::funs()).chain([step]);
-        let compiled = Compiler::default().with_funs(functions).compile(modules.map_err(|_| expected(None))?);
-        compiled.map(|filter| Self { filter, stem, plain }).map_err(|errors| {
-            let undefined = errors.iter().flat_map(|(_, names)| names).next_back();
-            broken(undefined.map_or_else(String::new, |(name, _)| {
-                format!("`{name}` is not defined with these arguments")
-            }))
-        })
+        // A plain one names no function, so it always compiles.
+        if plain.is_some() {
+            restrict(&mut body)?
+        } else {
+            drop(program(text)?)
+        }
+        Ok(Self { text: text.into(), stem, plain })
     }
 
     /// The paths that it selects in `tree`. In a Secret, `stringData` is another name for `data`.
@@ -122,7 +84,8 @@ impl Jq {
     }
 
     fn run(&self, tree: &Json<'_>, is_secret: bool, steps: JqSteps, mut each: impl FnMut(&[Val])) -> Failure {
-        STEPS_LEFT.set(steps as u32);
+        let Ok(program) = program(&self.text) else { return Some("it does not compile") };
+        set_steps(steps as u32);
         let input = match tree.get("data").filter(|_| is_secret) {
             Some(data) => convert_map(
                 tree.members().iter().map(|(key, value)| (key.as_ref(), value)).chain([("stringData", data)]),
@@ -130,7 +93,7 @@ impl Jq {
             None => convert_along(tree, &self.stem.reads_below()),
         };
         let mut failure = None;
-        for result in self.filter.id.run((Ctx::<Data>::new(&self.filter.lut, Vars::new([])), input)) {
+        for result in program.id.run((Ctx::<Data>::new(&program.lut, Vars::new([])), input)) {
             // Errors pass no meter on their way here.
             let result = if take_steps(1) { result } else { Err(Exn::halt(1)) };
             match result.map_err(Exn::get_err) {
@@ -146,10 +109,6 @@ impl Jq {
     }
 }
 
-fn take_steps(count: u32) -> bool {
-    STEPS_LEFT.replace(STEPS_LEFT.get().saturating_sub(count)) > 0
-}
-
 /// jaq's errors are plain values, so only their first words tell them apart.
 fn is_about_absence(error: &impl fmt::Display) -> bool {
     // The rest quotes a value, which may be the whole object.
@@ -158,10 +117,6 @@ fn is_about_absence(error: &impl fmt::Display) -> bool {
     ["cannot use null", "cannot index null", "invalid path expression"]
         .iter()
         .any(|words| start.starts_with(words.as_bytes()))
-}
-
-fn syntax_hint(text: &str) -> &'static str {
-    if text.starts_with('/') { "this is a JSON pointer: move it to `jsonPointers`" } else { QUOTING_HINT }
 }
 
 /// The value at one of jaq's paths. `each` can have each step spelled out.

@@ -25,7 +25,7 @@ const ARITHMETIC: &str = "`*`, `/`, `%` or `-`";
 const MAX_CONSTRUCTIONS: usize = 4;
 const MAX_DEPTH: usize = 64;
 
-/// Called on every value that any part of an expression yields. `jq.rs` defines it.
+/// Called on every value that any part of an expression yields. `jq_program.rs` defines it.
 const METER: &str = "metered";
 
 /// Checks `term` against what is allowed, and routes the output of each part through [`METER`].

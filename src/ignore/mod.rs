@@ -5,6 +5,7 @@ mod filter;
 pub mod import;
 mod jq;
 mod jq_plain;
+mod jq_program;
 mod jq_stem;
 mod jq_syntax;
 mod labels;

@@ -49,6 +49,13 @@ const SERVICE_ACCOUNTS: &[(&str, &str)] = &[
          validatingadmissionpolicy-status-controller volumeattributesclass-protection-controller argocd-manager \
          keda-operator",
     ),
+    // The controller manager's that run only behind a feature gate, as of 1.36.
+    (
+        "kube-system",
+        "kube-apiserver-serving-clustertrustbundle-publisher podcertificaterequestcleaner \
+         podgroup-protection-controller resourcepoolstatusrequest-controller storage-version-garbage-collector \
+         storage-version-migrator-controller",
+    ),
     ("argocd", "argocd-application-controller argocd-applicationset-controller argocd-manager"),
     (
         "openshift-gitops",

@@ -2,11 +2,10 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::{Inspector, Report, SyncStatus, absent, parse_item, unserved};
+use super::{Gaps, Inspector, Report, SyncStatus, absent, cannot_list, parse_item, unserved};
 use crate::cluster::{Api, ApiError};
 use crate::declared::{Declaration, Listing, Unguarded};
 use crate::kubernetes::{FOLDED_ENTRIES, ObjectRef, Resource, join_api_version};
-use crate::text::some_of;
 
 /// Kinds that controllers make by the thousand. They are listed only if an inventory has one.
 const MADE_BY_CONTROLLERS: &[&str] = &[
@@ -39,8 +38,7 @@ struct KindScan<'k, 's> {
     other_versions: BTreeSet<String>,
 }
 
-/// Returns warnings about what could not be looked at.
-pub async fn scan(api: &Api, inspector: &Inspector<'_>, report: Report<'_>) -> Vec<String> {
+pub async fn scan(api: &Api, inspector: &Inspector<'_>, gaps: &mut Gaps, report: Report<'_>) {
     let (snapshot, scope) = (inspector.snapshot, inspector.scope);
     let owners: Vec<_> = inspector.owners.applied(&snapshot.config.appliers).collect();
     let mut inventory: BTreeMap<_, Unseen<'_>> = BTreeMap::new();
@@ -78,8 +76,12 @@ pub async fn scan(api: &Api, inspector: &Inspector<'_>, report: Report<'_>) -> V
                 reported: BTreeSet::new(),
                 other_versions: BTreeSet::new(),
             };
-            if scan.run(report).await.is_err() && !is_listed {
-                unread.push(resource.kind.as_str());
+            match scan.run(gaps, report).await {
+                Err(error) if !is_listed && error.is_forbidden() => {
+                    gaps.forbidden_undeclared.push(resource.kind.clone())
+                }
+                Err(_) if !is_listed => unread.push(resource.kind.clone()),
+                _ => {}
             }
         }
     }
@@ -90,25 +92,26 @@ pub async fn scan(api: &Api, inspector: &Inspector<'_>, report: Report<'_>) -> V
         };
         result.into_iter().for_each(&mut *report);
     }
-    (!unread.is_empty())
-        .then(|| {
-            format!("these kinds cannot be listed, and no inventory names any of them: {}", some_of(&unread))
-        })
-        .into_iter()
-        .collect()
+    gaps.warnings.extend(cannot_list(&unread));
 }
 
 impl KindScan<'_, '_> {
-    async fn run(mut self, report: Report<'_>) -> Result<(), ApiError> {
+    async fn run(mut self, gaps: &mut Gaps, report: Report<'_>) -> Result<(), ApiError> {
         let whole = self.list(self.inspector.scope.namespace.as_deref().unwrap_or_default(), report).await;
-        for namespace in self.unseen.keys().copied().collect::<Vec<_>>() {
-            let listed = match &whole {
-                // Who may not list the whole cluster may still list some namespaces.
-                Err(error) if error.code == Some(403) && !namespace.is_empty() => {
-                    self.list(namespace, report).await
-                }
-                other => other.clone(),
-            };
+        let (Resource { group, kind, plural, .. }, namespaces) =
+            (self.resource, Vec::from_iter(self.unseen.keys().copied()));
+        let listable = match &whole {
+            Err(error) if error.is_forbidden() => {
+                self.inspector.access.listable(self.api, (group, plural), namespaces.clone()).await
+            }
+            _ => BTreeSet::new(),
+        };
+        for namespace in namespaces {
+            let listed =
+                if listable.contains(namespace) { self.list(namespace, report).await } else { whole.clone() };
+            if listed.as_ref().is_err_and(ApiError::is_forbidden) {
+                gaps.forbidden.insert((group.clone(), kind.clone()));
+            }
             for unseen in self.unseen.remove(namespace).unwrap_or_default().into_values() {
                 let result = match &listed {
                     Ok(()) => absent::result(self.api, self.inspector, unseen).await,

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, HashSet};
 
 use serde::Deserialize;
 
-use super::{Inspector, Report, SyncStatus, parse_item, unserved};
+use super::{Gaps, Inspector, Report, SyncStatus, parse_item, unserved};
 use crate::cluster::{Api, ApiError};
 use crate::declared::{Entry, Kind};
 use crate::kubernetes::join_api_version;
@@ -34,7 +34,7 @@ struct Batch<'s> {
 }
 
 /// Reports each declared object in scope exactly once.
-pub async fn scan<'s>(api: &Api, inspector: &Inspector<'s>, report: Report<'_>) {
+pub async fn scan<'s>(api: &Api, inspector: &Inspector<'s>, gaps: &mut Gaps, report: Report<'_>) {
     let (snapshot, scope) = (inspector.snapshot, inspector.scope);
     for kind in &snapshot.kinds {
         let served = snapshot.catalog.as_ref().and_then(|catalog| catalog.get(&kind.group, &kind.name));
@@ -53,7 +53,7 @@ pub async fn scan<'s>(api: &Api, inspector: &Inspector<'s>, report: Report<'_>) 
             }
         }
         for batch in batches.into_values() {
-            batch.scan(api, inspector, report).await;
+            batch.scan(api, inspector, gaps, report).await;
         }
     }
 }
@@ -75,18 +75,29 @@ impl<'s> Batch<'s> {
         self.unseen.insert(key);
     }
 
-    async fn scan(mut self, api: &Api, inspector: &Inspector<'s>, report: Report<'_>) {
-        let whole = match self.by_namespace.len() > MAX_NAMESPACED_LISTS {
-            // Who may not list the whole cluster may still list some namespaces.
-            true => Some(self.list(api, "", inspector, report).await)
-                .filter(|listed| !listed.as_ref().is_err_and(|error| error.code == Some(403))),
-            false => None,
-        };
+    async fn scan(mut self, api: &Api, inspector: &Inspector<'s>, gaps: &mut Gaps, report: Report<'_>) {
+        let mut whole = None;
+        if self.by_namespace.len() > MAX_NAMESPACED_LISTS {
+            whole = Some(self.list(api, "", inspector, report).await);
+        }
+        let namespaces = Vec::from_iter(self.by_namespace.keys().copied());
+        let mut refusal = whole.take_if(|listed| listed.as_ref().is_err_and(ApiError::is_forbidden));
+        // After one refusal, we list only where we may.
+        let mut listable = None;
         for (namespace, objects) in std::mem::take(&mut self.by_namespace) {
-            let listed = match &whole {
-                Some(result) => result.clone(),
+            if refusal.is_some() && listable.is_none() {
+                let resource = (self.kind.group.as_str(), self.kind.plural.as_str());
+                listable = Some(inspector.access.listable(api, resource, namespaces.clone()).await);
+            }
+            let is_listable = listable.as_ref().is_some_and(|listable| listable.contains(namespace));
+            let listed = match whole.as_ref().or(refusal.as_ref().filter(|_| !is_listable)) {
+                Some(known) => known.clone(),
                 None => self.list(api, namespace, inspector, report).await,
             };
+            if listed.as_ref().is_err_and(ApiError::is_forbidden) {
+                gaps.forbidden.insert((self.kind.group.clone(), self.kind.name.clone()));
+                refusal.get_or_insert_with(|| listed.clone());
+            }
             let status = listed
                 .map_or_else(|error| SyncStatus::Unreadable(error.to_string()), |()| SyncStatus::Missing);
             let unseen = objects.into_iter().filter(|entries| self.unseen.contains(&self.key(entries)));

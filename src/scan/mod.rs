@@ -2,6 +2,7 @@
 //! differ only in what they do with each [`ScanResult`].
 
 mod absent;
+mod access;
 mod applied;
 mod autoscalers;
 mod coverage;
@@ -11,7 +12,7 @@ mod object;
 mod pauses;
 mod samples;
 
-use std::collections::HashSet;
+use std::collections::{BTreeSet, HashSet};
 use std::time::Instant;
 
 use jiff::Timestamp;
@@ -23,8 +24,10 @@ use crate::declared::{Basis, Declaration, Entry, Kind, Owners, Provenance, Snaps
 use crate::json::Object;
 use crate::kubernetes::{Autoscalers, LiveObject, ObjectName, ObjectRef};
 use crate::pause;
+use crate::text::some_of;
 use crate::verdict::is_wholly_ignored;
 use crate::verdict::scan::{Scanned, Scanner};
+use access::Access;
 pub use coverage::Coverage;
 pub use file::file;
 pub use object::object;
@@ -45,21 +48,44 @@ pub struct Scope {
 
 type Report<'r> = &'r mut (dyn FnMut(ScanResult) + Send);
 
-/// Reports each object in `scope` exactly once, and returns warnings about what could not be looked at.
+/// What a scan could not look at.
+#[derive(Default)]
+pub struct Gaps {
+    pub warnings: Vec<String>,
+    /// The groups and kinds with declared objects that we may not list.
+    pub forbidden: BTreeSet<(String, String)>,
+    /// The other kinds that we may not list.
+    forbidden_undeclared: Vec<String>,
+}
+
+impl Gaps {
+    /// With one for the forbidden kinds that no object's status tells of.
+    pub fn all_warnings(self) -> Vec<String> {
+        self.warnings.into_iter().chain(cannot_list(&self.forbidden_undeclared)).collect()
+    }
+}
+
+fn cannot_list(kinds: &[String]) -> Option<String> {
+    (!kinds.is_empty()).then(|| {
+        format!("these kinds cannot be listed, and no inventory names any of them: {}", some_of(kinds))
+    })
+}
+
+/// Reports each object in `scope` exactly once.
 pub async fn cluster(
     api: &Api,
     snapshot: &Snapshot,
     owners: &Owners,
     scope: &Scope,
     report: Report<'_>,
-) -> Vec<String> {
-    let mut inspector = Inspector::new(snapshot, owners, scope);
-    let mut warnings = Vec::from_iter(autoscalers::read(api, &mut inspector).await);
-    listed::scan(api, &inspector, report).await;
+) -> Gaps {
+    let (mut inspector, mut gaps) = (Inspector::new(snapshot, owners, scope), Gaps::default());
+    gaps.warnings.extend(autoscalers::read(api, &mut inspector).await);
+    listed::scan(api, &inspector, &mut gaps, report).await;
     if !snapshot.config.appliers.is_empty() {
-        warnings.extend(applied::scan(api, &inspector, report).await);
+        applied::scan(api, &inspector, &mut gaps, report).await;
     }
-    warnings
+    gaps
 }
 
 /// A list's items do not repeat their type.
@@ -146,13 +172,14 @@ struct Inspector<'s> {
     owners: &'s Owners,
     scope: &'s Scope,
     autoscalers: Autoscalers,
+    access: Access,
 }
 
 impl<'s> Inspector<'s> {
     fn new(snapshot: &'s Snapshot, owners: &'s Owners, scope: &'s Scope) -> Self {
         let mut autoscalers = Autoscalers::default();
         autoscalers.extend(snapshot.scale_targets().cloned());
-        Self { snapshot, owners, scope, autoscalers }
+        Self { snapshot, owners, scope, autoscalers, access: Access::default() }
     }
 
     /// `None` if nothing declares the object.

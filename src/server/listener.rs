@@ -15,6 +15,7 @@ use tracing::{error, warn};
 
 use super::connection::{BUFFER_SIZE, Connection, MAX_STREAMS};
 use super::connection_limit::{ConnectionLimit, ConnectionPermit};
+use super::heartbeat::{self, Heartbeat};
 use super::{Handler, Phase};
 use crate::bucket::Bucket;
 use crate::telemetry::Metrics;
@@ -29,6 +30,7 @@ const OPEN_FILES: u64 = 8192;
 pub struct Listener {
     socket: TcpListener,
     pub address: SocketAddr,
+    pub heartbeat: Heartbeat,
 }
 
 /// What the connections of one listener share.
@@ -52,7 +54,7 @@ impl Listener {
             socket.listen(BACKLOG)
         };
         let socket = listen().with_context(|| format!("cannot listen on {address}"))?;
-        Ok(Self { address: socket.local_addr()?, socket })
+        Ok(Self { address: socket.local_addr()?, socket, heartbeat: Heartbeat::new() })
     }
 
     /// Like `serve`, with no TLS and on a thread that no amount of reviews can keep busy.
@@ -63,9 +65,10 @@ impl Listener {
         metrics: Arc<Metrics>,
     ) {
         let serve = move || {
-            let (address, socket) = (self.address, self.socket.into_std()?);
+            let Self { socket, address, heartbeat } = self;
+            let socket = socket.into_std()?;
             tokio::runtime::Builder::new_current_thread().enable_all().build()?.block_on(async {
-                let listener = Self { socket: TcpListener::from_std(socket)?, address };
+                let listener = Self { socket: TcpListener::from_std(socket)?, address, heartbeat };
                 listener.serve(handler, None, phase, metrics).await;
                 std::io::Result::Ok(())
             })
@@ -93,8 +96,10 @@ impl Listener {
             log_allowance: Mutex::new(Bucket::new(5, Duration::from_secs(60))),
         });
         loop {
+            self.heartbeat.beat();
             let accepted = tokio::select! {
                 accepted = self.socket.accept() => accepted,
+                () = tokio::time::sleep(heartbeat::INTERVAL) => continue,
                 _ = phase.wait_for(|phase| *phase == Phase::Closing) => break,
             };
             let Ok((stream, client)) = accepted else {

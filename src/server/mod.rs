@@ -3,6 +3,7 @@
 mod body;
 mod connection;
 mod connection_limit;
+mod heartbeat;
 mod listener;
 mod probes;
 mod webhook;

@@ -7,11 +7,13 @@ use hyper::body::Incoming;
 use hyper::{Method, Request, StatusCode};
 use tokio::sync::watch;
 
+use super::heartbeat::Heartbeat;
 use super::{Handler, Phase, Reply, plain, reply};
 use crate::cluster::OwnerCache;
 use crate::declared::{OwnerSource, WatchState};
 use crate::sync::Store;
-use crate::telemetry::{Metrics, gauge_value};
+use crate::telemetry::{DroppedLines, Metrics, gauge_value};
+use crate::text::age;
 use crate::tls::ServingCertificate;
 
 pub struct Probes {
@@ -20,6 +22,8 @@ pub struct Probes {
     pub certificate: Arc<ServingCertificate>,
     pub metrics: Arc<Metrics>,
     pub phase: watch::Receiver<Phase>,
+    pub reviews: Heartbeat,
+    pub dropped_log_lines: DroppedLines,
 }
 
 impl Handler for Probes {
@@ -29,20 +33,16 @@ impl Handler for Probes {
     const KEEPS_CLIENTS: bool = false;
 
     async fn handle(&self, request: Request<Incoming>) -> Reply {
-        let unready = |why: &str| plain(StatusCode::SERVICE_UNAVAILABLE, why);
+        let probed = |outcome| match outcome {
+            Ok(text) => plain(StatusCode::OK, text),
+            Err(why) => plain(StatusCode::SERVICE_UNAVAILABLE, why),
+        };
         match request.uri().path() {
             _ if ![Method::GET, Method::HEAD].contains(request.method()) => {
                 plain(StatusCode::METHOD_NOT_ALLOWED, "use GET")
             }
-            "/readyz" if *self.phase.borrow() != Phase::Serving => unready("shutting down"),
-            "/readyz" if !self.certificate.is_loaded() => unready("waiting for a certificate"),
-            // Without them, a tenant's applier would be taken for a stranger.
-            "/readyz" if !self.owners.is_ready() => unready("waiting for the appliers' owners to be listed"),
-            "/readyz" => match self.store.readiness() {
-                Ok(text) => plain(StatusCode::OK, text),
-                Err(why) => unready(&why),
-            },
-            "/healthz" => plain(StatusCode::OK, "ok"),
+            "/readyz" => probed(self.readiness()),
+            "/healthz" => probed(self.liveness()),
             "/metrics" => match self.metrics.render(|metrics| self.export(metrics)) {
                 Ok(text) => reply(StatusCode::OK, prometheus::TEXT_FORMAT, text),
                 Err(error) => plain(StatusCode::INTERNAL_SERVER_ERROR, error),
@@ -53,10 +53,35 @@ impl Handler for Probes {
 }
 
 impl Probes {
+    fn liveness(&self) -> Result<String, String> {
+        match self.reviews.stuck_for() {
+            Some(stuck) => Err(format!("no review could be served for {}", age(stuck))),
+            None => Ok("ok".into()),
+        }
+    }
+
+    fn readiness(&self) -> Result<String, String> {
+        if *self.phase.borrow() != Phase::Serving {
+            return Err("shutting down".into());
+        }
+        self.liveness()?;
+        if !self.certificate.is_loaded() {
+            return Err("waiting for a certificate".into());
+        }
+        // Without them, a tenant's applier would be taken for a stranger.
+        if !self.owners.is_ready() {
+            return Err("waiting for the appliers' owners to be listed".into());
+        }
+        self.store.readiness()
+    }
+
     fn export(&self, metrics: &Metrics) {
         let state = self.store.load();
         state.export(&metrics.sources);
         let (config, owners) = (&state.snapshot.config, self.owners.load());
+        metrics.health.ready.set(self.readiness().is_ok().into());
+        metrics.health.set_config(config.mode.name(), &config.digest);
+        metrics.health.set_dropped_log_lines(self.dropped_log_lines.dropped_lines());
         let watched = OwnerSource::all(&config.appliers);
         let is_owners = |label: &str| owners.may_have_label(label, &config.appliers, &watched);
         let rules = config.rule_sets().flat_map(|(_, set)| &set.rules);

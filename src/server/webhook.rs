@@ -1,4 +1,4 @@
-//! `POST /mutate` and `POST /validate`.
+//! `POST /mutate` and `/validate`, and `/check` and `/config` for our own objects.
 
 use std::sync::Arc;
 use std::time::{Duration, Instant};
@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 use super::body::{BODY_TIMEOUT, Bodies, BodyError, MAX_BODY};
 use super::{Handler, Reply, plain, reply};
 use crate::MIB;
-use crate::admission::{Gate, Unanswered, Webhook};
+use crate::admission::{Gate, OwnObject, OwnObjects, Unanswered, Webhook};
 use hyper::body::Incoming;
 use hyper::header::{ALLOW, CONTENT_TYPE, HeaderValue};
 use hyper::http::request::Parts;
@@ -20,7 +20,13 @@ const MAX_TIMEOUT: Duration = Duration::from_secs(30);
 
 pub struct Reviews {
     gate: Arc<Gate>,
+    own_objects: OwnObjects,
     bodies: Bodies,
+}
+
+enum Route {
+    Guard(Webhook),
+    Own(OwnObject),
 }
 
 /// The status, the `reason` label of the metric, and the words.
@@ -46,34 +52,41 @@ impl Handler for Reviews {
 }
 
 impl Reviews {
-    pub fn new(gate: Arc<Gate>) -> Self {
-        Self { gate, bodies: Bodies::default() }
+    pub fn new(gate: Arc<Gate>, own_objects: OwnObjects) -> Self {
+        Self { gate, own_objects, bodies: Bodies::default() }
     }
 
     async fn review(&self, head: Parts, incoming: &mut Incoming) -> Result<Reply, Refusal> {
-        let (webhook, timeout, arrived) = (route(&head)?, timeout(head.uri.query()), Instant::now());
+        let (route, timeout, arrived) = (route(&head)?, timeout(head.uri.query()), Instant::now());
         // It would keep the connection's buffer from being used again.
         drop(head);
         // A body that waited longer would be read only to find no time left for judging it.
         let body = self.bodies.read(incoming, timeout / 2).await?;
-        let answer = self.gate.review(webhook, body, timeout.saturating_sub(arrived.elapsed())).await?;
+        let left = timeout.saturating_sub(arrived.elapsed());
+        let answer = match route {
+            Route::Guard(webhook) => self.gate.review(webhook, body, left).await?,
+            Route::Own(about) => self.gate.review_own(self.own_objects.clone(), about, body, left).await?,
+        };
         Ok(reply(StatusCode::OK, JSON, self.bodies.hold_answer(answer)?))
     }
 }
 
-fn route(head: &Parts) -> Result<Webhook, Refusal> {
-    let webhook =
-        Webhook::ALL.into_iter().find(|webhook| head.uri.path().strip_prefix('/') == Some(webhook.name()));
+fn route(head: &Parts) -> Result<Route, Refusal> {
+    let route = match head.uri.path() {
+        "/mutate" => Some(Route::Guard(Webhook::Mutate)),
+        "/validate" => Some(Route::Guard(Webhook::Validate)),
+        "/check" => Some(Route::Own(OwnObject::Check)),
+        "/config" => Some(Route::Own(OwnObject::Config)),
+        _ => None,
+    };
     let media_type = head.headers.get(CONTENT_TYPE).and_then(|value| value.to_str().ok()?.split(';').next());
-    match webhook {
+    match route {
         None => Err(Refusal(StatusCode::NOT_FOUND, "route", "use /mutate or /validate".into())),
         Some(_) if head.method != Method::POST => {
             Err(Refusal(StatusCode::METHOD_NOT_ALLOWED, "method", "use POST".into()))
         }
-        Some(webhook)
-            if media_type.is_some_and(|media_type| media_type.trim().eq_ignore_ascii_case(JSON)) =>
-        {
-            Ok(webhook)
+        Some(route) if media_type.is_some_and(|media_type| media_type.trim().eq_ignore_ascii_case(JSON)) => {
+            Ok(route)
         }
         Some(_) => Err(Refusal(
             StatusCode::UNSUPPORTED_MEDIA_TYPE,

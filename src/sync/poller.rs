@@ -79,7 +79,7 @@ impl Poller {
                     status.good_syncs += 1;
                 }
                 Err(_) => {
-                    status.failed_syncs += 1;
+                    status.failed_syncs += u64::from(!awaits_cluster);
                     if serving.is_none() {
                         (status.loaded, status.synced) = (None, None);
                     }
@@ -90,6 +90,8 @@ impl Poller {
         let source = self.config.name.as_str();
         let now = match outcome {
             Ok(now) => now,
+            // Discovery wakes us when it is done, and reports its own failures.
+            Err(_) if awaits_cluster && before.loaded.is_none() => return false,
             Err(error) if before.loaded.is_some() && serving.is_none() => {
                 self.publisher.publish(source, &self.tracker.urgency).await;
                 error!(

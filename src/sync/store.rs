@@ -9,6 +9,7 @@ use arc_swap::ArcSwap;
 use tokio::sync::watch;
 use tokio::task::block_in_place;
 
+use super::Shortfall;
 use super::tracker::{Status, Tracker};
 use crate::config::{Config, SourceConfig};
 use crate::declared::{Snapshot, Source};
@@ -22,6 +23,8 @@ pub struct Store {
     writer: Mutex<()>,
     changes: watch::Sender<()>,
     ready: AtomicBool,
+    /// While this is set, only a replica that has loaded every source in full turns ready.
+    needs_every_source: AtomicBool,
     pub(super) started: Instant,
 }
 
@@ -113,6 +116,7 @@ impl Store {
             writer: Mutex::new(()),
             changes: watch::Sender::new(()),
             ready: AtomicBool::new(false),
+            needs_every_source: AtomicBool::new(false),
             started: Instant::now(),
         }
     }
@@ -131,16 +135,32 @@ impl Store {
         let unloaded = unloaded.map(|text| format!("; {text}")).unwrap_or_default();
         match is_ready {
             true => Ok(format!("ok{unloaded}")),
+            false if self.shortfall().is_some() => {
+                Err(format!("waiting for sources that another replica may guard{unloaded}"))
+            }
             false => Err(format!("waiting for every source to be tried, and one to load{unloaded}")),
         }
     }
 
     /// Once the sources have been ready, and from then on.
     pub fn is_ready(&self) -> bool {
-        if !self.ready.load(Ordering::Relaxed) && self.load().is_ready(self.started) {
-            self.ready.store(true, Ordering::Relaxed);
+        if !self.ready.load(Ordering::Relaxed) {
+            let (state, needs_all) = (self.load(), self.needs_every_source.load(Ordering::Relaxed));
+            if state.is_ready(self.started) && (!needs_all || state.shortfall().is_empty()) {
+                self.ready.store(true, Ordering::Relaxed);
+            }
         }
         self.ready.load(Ordering::Relaxed)
+    }
+
+    pub fn set_needs_every_source(&self, needs_every_source: bool) {
+        self.needs_every_source.store(needs_every_source, Ordering::Relaxed);
+    }
+
+    /// What we lack, once every source has been tried.
+    pub fn shortfall(&self) -> Option<Shortfall> {
+        let state = self.load();
+        state.is_ready(self.started).then(|| state.shortfall()).filter(|shortfall| !shortfall.is_empty())
     }
 
     pub fn set_catalog(&self, catalog: Catalog) {

@@ -1,18 +1,18 @@
 //! Keeps one polling task running for each source, and follows changes to the config file.
 
 use std::collections::HashMap;
-use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use futures_util::future::OptionFuture;
+use tokio::sync::watch;
 use tokio::task::{AbortHandle, JoinSet, block_in_place};
 use tracing::{error, info};
 
-use super::Store;
-use super::config_file::{is_outdated, read_config};
 use super::loader::Loaders;
 use super::poller::{Poller, interval};
 use super::publisher::Publisher;
+use super::{ConfigFile, Store};
 use crate::config::SourceConfig;
 use crate::fetch::Cache;
 use crate::telemetry::Metrics;
@@ -21,7 +21,12 @@ use crate::telemetry::Metrics;
 const CONFIG_POLL: Duration = Duration::from_secs(1);
 
 /// Ends only if one of its tasks panics outside a load. The caller must then end the process.
-pub async fn supervise(store: Arc<Store>, config_file: Option<PathBuf>, cache: Cache, metrics: Arc<Metrics>) {
+pub async fn supervise(
+    store: Arc<Store>,
+    config_file: Option<Arc<ConfigFile>>,
+    cache: Cache,
+    metrics: Arc<Metrics>,
+) {
     let (publisher, publishing) = Publisher::new(store.clone());
     let mut pollers = Pollers {
         store: store.clone(),
@@ -35,9 +40,11 @@ pub async fn supervise(store: Arc<Store>, config_file: Option<PathBuf>, cache: C
     pollers.reconcile(configured_at);
     let (mut refusal, mut ticks) = (None, tokio::time::interval(CONFIG_POLL));
     ticks.set_missed_tick_behavior(tokio::time::MissedTickBehavior::Delay);
+    let mut config_map = config_file.as_ref().map(|file| file.config_map.subscribe());
     loop {
         tokio::select! {
             _ = ticks.tick() => {}
+            Some(Ok(())) = OptionFuture::from(config_map.as_mut().map(watch::Receiver::changed)) => {}
             Some(ended) = pollers.tasks.join_next() => match ended {
                 Err(error) if error.is_panic() => return error!(%error, "a task that keeps sources current panicked"),
                 _ => {
@@ -47,16 +54,17 @@ pub async fn supervise(store: Arc<Store>, config_file: Option<PathBuf>, cache: C
             }
         }
         let config = store.load().snapshot.config.clone();
-        let reloaded = (config_file.as_deref().filter(|_| is_outdated(&config)))
-            .map(|file| block_in_place(|| read_config(Some(file))))
+        let reloaded = (config_file.as_deref().filter(|file| file.has_changed(&config)))
+            .map(|file| block_in_place(|| file.read()))
             .transpose();
         let problem = reloaded.as_ref().err().cloned();
         match reloaded {
             Ok(Some(config)) => {
+                let (mode, digest) = (config.mode.name(), config.digest.clone());
                 store.set_config(config);
                 configured_at = Instant::now();
                 pollers.reconcile(configured_at);
-                info!("config reloaded");
+                info!(mode, digest, "config reloaded");
             }
             Err(problem) if refusal.as_ref() != Some(&problem) => {
                 error!(%problem, "config refused; keeping the last good one")

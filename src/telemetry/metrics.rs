@@ -13,6 +13,7 @@ use prometheus::{
 
 use super::SourceMetrics;
 use super::appliers::ApplierMetrics;
+use super::health::HealthMetrics;
 use super::incidents::IncidentMetrics;
 
 /// Of a metric with labels for objects. Further ones are counted together, under [`OTHER`].
@@ -33,6 +34,7 @@ pub struct Metrics {
     pub sources: SourceMetrics,
     pub appliers: ApplierMetrics,
     pub incidents: IncidentMetrics,
+    pub health: HealthMetrics,
     rule_hits: IntCounterVec,
     rule_errors: IntCounterVec,
     pub refused_requests: IntCounterVec,
@@ -99,6 +101,7 @@ impl Metrics {
             sources: SourceMetrics::new(&new)?,
             appliers: ApplierMetrics::new(&new)?,
             incidents: IncidentMetrics::new(&new)?,
+            health: HealthMetrics::new(&new)?,
             rule_hits: new.counters(
                 "rule_hits_total",
                 &["rule"],

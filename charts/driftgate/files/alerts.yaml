@@ -119,6 +119,42 @@ groups:
           summary: No driftgate replica can be scraped.
           description: If they are down, guarded writes go unreviewed, or are refused where failurePolicy is Fail.
 
+      # Prometheus scrapes pods that are not ready too, so the alert above stays quiet.
+      - alert: DriftgateNoReplicaReady
+        expr: max without (instance, pod) (driftgate_ready) == 0
+        for: 2m
+        labels:
+          severity: critical
+        annotations:
+          summary: No driftgate replica is ready.
+          description: Guarded writes go unreviewed, or are refused where failurePolicy is Fail. /readyz says why.
+
+      - alert: DriftgateReplicaNotReady
+        expr: (driftgate_ready == 0) and ignoring (instance, pod) max without (instance, pod) (driftgate_ready) == 1
+        for: 15m
+        labels:
+          severity: warning
+        annotations:
+          summary: A driftgate replica does not turn ready.
+          description: A rollout may be waiting for a source that cannot be loaded. The replica's log and /readyz say why.
+
+      - alert: DriftgateWebhookUnreachable
+        expr: max without (instance, pod) (driftgate_webhook_reachable) == 0
+        for: 2m
+        labels:
+          severity: critical
+        annotations:
+          summary: The API server does not call driftgate.
+          description: Guarded writes go unreviewed, or are refused. The Event WebhookUnreachable names the likely cause.
+
+      - alert: DriftgateLogLinesDropped
+        expr: sum without (instance, pod) (increase(driftgate_log_lines_dropped_total[15m])) > 0
+        labels:
+          severity: warning
+        annotations:
+          summary: Log lines are being dropped.
+          description: A replica's standard error is not read, or too slowly. Reviews go on, and the metrics count every write.
+
       - alert: DriftgateRegistrationFailing
         expr: max without (instance, pod) (driftgate_registration_up) == 0
         for: 10m

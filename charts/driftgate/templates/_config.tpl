@@ -11,9 +11,10 @@
 
 {{- if $sources -}}
   {{- $_ := set $config "sources" $sources -}}
-{{- else if not (hasKey $config "appliers") -}}
+{{- end -}}
+{{- if not (hasKey $config "appliers") -}}
   {{- $_ := set $config "appliers" (list "argocd" "flux") -}}
-{{- else if not $config.appliers -}}
+{{- else if not (or $config.appliers $sources) -}}
   {{- fail "there is nothing to guard: name some config.appliers, or give a source" -}}
 {{- end -}}
 

@@ -11,6 +11,16 @@ names. Going first, we see an object before other webhooks change it.
 000-{{ include "driftgate.fullname" . }}
 {{- end }}
 
+{{/* The flags that name the webhook configurations, for the server and for `helm test`. */}}
+{{- define "driftgate.webhookArgs" -}}
+- --namespace={{ .Release.Namespace }}
+{{- if .Values.webhook.mutating }}
+- --mutating-webhook={{ include "driftgate.mutatingName" . }}
+{{- end }}
+- --validating-webhook={{ include "driftgate.fullname" . }}
+- --check-webhook={{ include "driftgate.fullname" . }}-check
+{{- end }}
+
 {{/* Each provider has a Secret of its own, so that changing provider is an upgrade. */}}
 {{- define "driftgate.tlsSecretName" -}}
 {{- $name := include "driftgate.fullname" . -}}
@@ -49,6 +59,33 @@ name: {{ include "driftgate.fullname" . | quote }}
 namespace: {{ .Release.Namespace | quote }}
 labels:
   {{- include "driftgate.labels" . | nindent 2 }}
+{{- end }}
+
+{{/* What every pod's spec has. */}}
+{{- define "driftgate.podSpec" -}}
+serviceAccountName: {{ include "driftgate.fullname" . | quote }}
+enableServiceLinks: false
+{{- with .Values.podSecurityContext }}
+securityContext:
+  {{- toYaml . | nindent 2 }}
+{{- end }}
+{{- range $key, $value := pick .Values "affinity" "imagePullSecrets" "nodeSelector" "priorityClassName" "tolerations" }}
+{{- if $value }}
+{{ dict $key $value | toYaml }}
+{{- end }}
+{{- end }}
+{{- end }}
+
+{{/* What every container has. */}}
+{{- define "driftgate.container" -}}
+image: {{ include "driftgate.image" . | quote }}
+imagePullPolicy: {{ .Values.image.pullPolicy }}
+terminationMessagePolicy: FallbackToLogsOnError
+{{- range $key, $value := pick .Values "resources" "securityContext" }}
+{{- if $value }}
+{{ dict $key $value | toYaml }}
+{{- end }}
+{{- end }}
 {{- end }}
 
 {{/* A binding's subjects. */}}

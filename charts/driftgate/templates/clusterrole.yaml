@@ -10,7 +10,7 @@ rules:
   # Registration. Without create, a configuration that you delete stays deleted.
   - apiGroups: [admissionregistration.k8s.io]
     resources: [validatingwebhookconfigurations]
-    resourceNames: [{{ $name | quote }}]
+    resourceNames: [{{ $name | quote }}, {{ print $name "-check" | quote }}]
     verbs: [get, patch]
   {{- if .Values.webhook.mutating }}
   - apiGroups: [admissionregistration.k8s.io]

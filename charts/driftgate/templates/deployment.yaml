@@ -2,6 +2,9 @@
 {{- $tls := .Values.tls -}}
 {{- $builtinTLS := eq $tls.provider "builtin" -}}
 {{- $secrets := append (.Values.secretMounts | default list) .Values.credentials.secretName | compact | uniq -}}
+{{- $hasSources := (include "driftgate.config" . | fromYaml).sources -}}
+{{- /* ssh refuses to run for a user id that /etc/passwd lacks, and the image has only this one. */ -}}
+{{- $needsPasswd := and $hasSources (ne (dig "runAsUser" (dig "runAsUser" 0 (.Values.podSecurityContext | default dict)) (.Values.securityContext | default dict) | int) 65532) -}}
 {{- if and (eq $tls.provider "secret") (not $tls.secret.name) -}}
   {{- fail "tls.provider is secret, so tls.secret.name is required" -}}
 {{- end -}}
@@ -37,28 +40,35 @@ spec:
         {{- toYaml . | nindent 8 }}
       {{- end }}
     spec:
-      serviceAccountName: {{ $name | quote }}
-      enableServiceLinks: false
+      {{- include "driftgate.podSpec" . | nindent 6 }}
       # The drain, up to 10 s for requests in flight, and 5 s to spare.
       terminationGracePeriodSeconds: {{ add .Values.drainSeconds 15 }}
       {{- if .Values.hostNetwork }}
       hostNetwork: true
       dnsPolicy: ClusterFirstWithHostNet
       {{- end }}
-      {{- with .Values.podSecurityContext }}
-      securityContext:
-        {{- toYaml . | nindent 8 }}
+      {{- if $needsPasswd }}
+      initContainers:
+        - name: passwd
+          {{- include "driftgate.container" . | nindent 10 }}
+          command:
+            - sh
+            - -c
+            - echo "driftgate:x:$(id -u):$(id -g)::/home/driftgate:/usr/sbin/nologin" > /mnt/passwd
+          volumeMounts:
+            - name: passwd
+              mountPath: /mnt
       {{- end }}
       containers:
         - name: driftgate
-          image: {{ include "driftgate.image" . | quote }}
-          imagePullPolicy: {{ .Values.image.pullPolicy }}
+          {{- include "driftgate.container" . | nindent 10 }}
           args:
             - serve
             - --config=/etc/driftgate/config/config.yaml
+            - --config-map={{ $name }}
             - --listen={{ .Values.listenAddress }}:{{ .Values.ports.webhook }}
             - --metrics-listen={{ .Values.listenAddress }}:{{ .Values.ports.metrics }}
-            - --namespace={{ .Release.Namespace }}
+            {{- include "driftgate.webhookArgs" . | nindent 12 }}
             {{- if $builtinTLS }}
             - --tls-secret={{ include "driftgate.tlsSecretName" . }}
             - --service={{ $name }}
@@ -73,12 +83,13 @@ spec:
             {{- if $tls.clientCA }}
             - --client-ca=/etc/driftgate/config/client-ca.crt
             {{- end }}
-            {{- if .Values.webhook.mutating }}
-            - --mutating-webhook={{ include "driftgate.mutatingName" . }}
-            {{- end }}
-            - --validating-webhook={{ $name }}
             - --lease={{ $name }}
+            {{- if $hasSources }}
             - --cache-dir=/var/cache/driftgate
+            {{- else }}
+            # Small, but every pod has it. It serves a source that is added, until the pod is replaced.
+            - --cache-dir=/dev/shm
+            {{- end }}
             - --drain={{ .Values.drainSeconds }}s
             - --log-format={{ .Values.log.format }}
             - --log-level={{ .Values.log.level }}
@@ -87,10 +98,16 @@ spec:
               valueFrom:
                 fieldRef:
                   fieldPath: metadata.name
+            - name: POD_UID
+              valueFrom:
+                fieldRef:
+                  fieldPath: metadata.uid
+            {{- if $hasSources }}
             - name: HOME
               value: /home/driftgate
             - name: TMPDIR
               value: /tmp
+            {{- end }}
             {{- with .Values.extraEnv }}
             {{- toYaml . | nindent 12 }}
             {{- end }}
@@ -112,16 +129,7 @@ spec:
             periodSeconds: 10
             timeoutSeconds: 3
             failureThreshold: 6
-          terminationMessagePolicy: FallbackToLogsOnError
-          {{- with .Values.resources }}
-          resources:
-            {{- toYaml . | nindent 12 }}
-          {{- end }}
-          {{- with .Values.securityContext }}
-          securityContext:
-            {{- toYaml . | nindent 12 }}
-          {{- end }}
-          # No subPath: the kubelet would stop updating the files that the server reloads.
+          # With a subPath, the kubelet would stop updating the files that the server reloads.
           volumeMounts:
             - name: config
               mountPath: /etc/driftgate/config
@@ -136,12 +144,20 @@ spec:
               mountPath: /etc/driftgate/secrets/{{ $secret }}
               readOnly: true
             {{- end }}
+            {{- if $hasSources }}
             - name: cache
               mountPath: /var/cache/driftgate
             - name: home
               mountPath: /home/driftgate
             - name: tmp
               mountPath: /tmp
+            {{- end }}
+            {{- if $needsPasswd }}
+            - name: passwd
+              mountPath: /etc/passwd
+              subPath: passwd
+              readOnly: true
+            {{- end }}
             {{- with .Values.extraVolumeMounts }}
             {{- toYaml . | nindent 12 }}
             {{- end }}
@@ -159,12 +175,19 @@ spec:
           secret:
             secretName: {{ $secret | quote }}
         {{- end }}
+        {{- /* Only clones and renders need these, and `kubectl drain` stops at a pod that has one. */}}
+        {{- if $hasSources }}
         - name: cache
           emptyDir: {}
         - name: home
           emptyDir: {}
         - name: tmp
           emptyDir: {}
+        {{- end }}
+        {{- if $needsPasswd }}
+        - name: passwd
+          emptyDir: {}
+        {{- end }}
         {{- with .Values.extraVolumes }}
         {{- toYaml . | nindent 8 }}
         {{- end }}
@@ -182,8 +205,3 @@ spec:
           matchLabelKeys: [pod-template-hash]
         {{- end }}
         {{- end }}
-      {{- range $key, $value := pick .Values "affinity" "imagePullSecrets" "nodeSelector" "priorityClassName" "tolerations" }}
-      {{- if $value }}
-      {{- dict $key $value | toYaml | nindent 6 }}
-      {{- end }}
-      {{- end }}

@@ -4,6 +4,10 @@ kind: Role
 metadata:
   {{- include "driftgate.metadata" . | nindent 2 }}
 rules:
+  - apiGroups: [""]
+    resources: [configmaps]
+    resourceNames: [{{ $name | quote }}]
+    verbs: [watch]
   {{- if eq .Values.tls.provider "builtin" }}
   - apiGroups: [""]
     resources: [secrets]
@@ -14,7 +18,8 @@ rules:
     resources: [leases]
     resourceNames: [{{ $name | quote }}]
     verbs: [get, update]
-  # Argo CD does not sync Leases by default. RBAC cannot limit create by name.
+  # For the check's dry run, and as Argo CD does not sync Leases by default.
+  # RBAC cannot limit create by name.
   - apiGroups: [coordination.k8s.io]
     resources: [leases]
     verbs: [create]

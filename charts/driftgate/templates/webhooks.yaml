@@ -1,8 +1,8 @@
 {{- /*
 What every webhook has in common. Takes (list $ path).
 
-Never add rules, matchConditions or caBundle, not even empty: the server owns
-them by server-side apply, and an upgrade would conflict with it or wipe them.
+Never add caBundle, not even empty: the server owns it by server-side apply,
+and an upgrade would conflict with it or wipe it.
 */ -}}
 {{- define "driftgate.webhook" -}}
 {{- $path := last . -}}
@@ -17,6 +17,17 @@ clientConfig:
     namespace: {{ .Release.Namespace | quote }}
     port: {{ .Values.service.port }}
     path: {{ $path }}
+{{- end -}}
+{{- end -}}
+
+{{- /*
+A webhook that guards writes. Takes (list $ path).
+
+Never add rules or matchConditions, not even empty, for the same reason.
+*/ -}}
+{{- define "driftgate.guard" -}}
+{{ include "driftgate.webhook" . }}
+{{- with first . }}
 namespaceSelector:
   matchExpressions:
     - key: kubernetes.io/metadata.name
@@ -26,9 +37,11 @@ namespaceSelector:
 {{- end -}}
 {{- end -}}
 
-{{- /* Without this one, AKS rewrites the selectors after every apply. Elsewhere it means nothing. */ -}}
+{{- /* Without the first, AKS rewrites the selectors after every apply. The server reads the second. */ -}}
 {{- define "driftgate.webhookAnnotations" -}}
-{{- merge dict (.Values.webhook.annotations | default dict) (dict "admissions.enforcer/disabled" "true") | toYaml -}}
+{{- $ours := dict "admissions.enforcer/disabled" "true" -}}
+{{- with .Values.webhook.excludeResources }}{{ $_ := set $ours "driftgate.dev/exclude-resources" (join "," .) }}{{ end -}}
+{{- merge dict (.Values.webhook.annotations | default dict) $ours | toYaml -}}
 {{- end -}}
 
 # The server fills in rules, matchConditions and caBundle. Until it has, these
@@ -44,7 +57,7 @@ metadata:
 webhooks:
   - name: guard.driftgate.dev
     failurePolicy: {{ .Values.webhook.failurePolicy }}
-    {{- include "driftgate.webhook" (list . "/validate") | nindent 4 }}
+    {{- include "driftgate.guard" (list . "/validate") | nindent 4 }}
 {{- if .Values.webhook.mutating }}
 ---
 apiVersion: admissionregistration.k8s.io/v1
@@ -59,11 +72,11 @@ webhooks:
   - name: guard.driftgate.dev
     failurePolicy: {{ .Values.webhook.failurePolicy }}
     reinvocationPolicy: Never
-    {{- include "driftgate.webhook" (list . "/mutate") | nindent 4 }}
+    {{- include "driftgate.guard" (list . "/mutate") | nindent 4 }}
   # Keeps our annotations right when a trusted writer changes an object. It
   # always fails open, so that those writers never depend on driftgate.
   - name: tidy.driftgate.dev
     failurePolicy: Ignore
     reinvocationPolicy: Never
-    {{- include "driftgate.webhook" (list . "/mutate") | nindent 4 }}
+    {{- include "driftgate.guard" (list . "/mutate") | nindent 4 }}
 {{- end }}

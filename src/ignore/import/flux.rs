@@ -26,6 +26,9 @@ impl Import<'_> {
 
     pub(super) fn flux_rules<'n>(&mut self, nodes: impl IntoIterator<Item = &'n Node>) {
         for node in nodes {
+            if !self.has_room_for(node) {
+                return;
+            }
             let rule = self.flux_rule(node);
             let rule = self.honoured(rule);
             self.set.rules.extend(rule.map(Arc::new));

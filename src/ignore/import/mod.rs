@@ -9,17 +9,22 @@ use std::sync::Arc;
 use super::read::{PATH_KEYS, rule_nodes};
 use super::{Advice, RuleSet, Selector, Severity};
 use crate::json::Json;
-use crate::text::{Place, Problem};
+use crate::text::{Place, Problem, count};
 use crate::yaml::{self, Node, Value};
+
+/// Of one owner, or one `argocd-cm`. Whoever may write an owner must not be able to use up our memory.
+const MAX_OWNERS_PATHS: usize = 1_000;
 
 struct Import<'f> {
     file: &'f Arc<str>,
     set: RuleSet,
+    /// How many more pointers, expressions and managers are taken. `None` once a rule has not fitted.
+    paths_left: Option<usize>,
 }
 
 /// Fails only if `text` is not YAML.
 pub fn import(text: &str, file: &Arc<str>) -> Result<RuleSet, Problem> {
-    let mut import = Import { file, set: RuleSet::default() };
+    let mut import = Import { file, set: RuleSet::default(), paths_left: Some(usize::MAX) };
     yaml::documents(text, file, |document| {
         document.into_objects().iter().for_each(|object| import.object(object))
     })?;
@@ -37,8 +42,11 @@ pub fn import(text: &str, file: &Arc<str>) -> Result<RuleSet, Problem> {
 
 /// The rules in an owner's list, in Argo CD's form or in Flux's. `name` is what advice calls the owner.
 pub fn import_list(list: &Json<'_>, name: &Arc<str>) -> RuleSet {
-    let mut import = Import { file: name, set: RuleSet::default() };
+    let mut import = Import::of_owner(name);
     for rule in list.entries().iter().map(to_node) {
+        if import.paths_left.is_none() {
+            break;
+        }
         if rule.get("paths").is_some() {
             import.flux_rules([&rule]);
         } else {
@@ -51,7 +59,7 @@ pub fn import_list(list: &Json<'_>, name: &Arc<str>) -> RuleSet {
 
 /// The rules in the `data` of a cluster's `argocd-cm`. Its other settings are not ours to remark on.
 pub fn import_settings(data: &Json<'_>, name: &Arc<str>) -> RuleSet {
-    let mut import = Import { file: name, set: RuleSet::default() };
+    let mut import = Import::of_owner(name);
     import.argocd_cm(&to_node(data));
     import.set.advice.retain(|advice| advice.severity != Severity::Note);
     import.finish()
@@ -68,7 +76,26 @@ fn to_node(json: &Json<'_>) -> Node {
     Node { line: 0, value }
 }
 
-impl Import<'_> {
+impl<'f> Import<'f> {
+    fn of_owner(name: &'f Arc<str>) -> Self {
+        Self { file: name, set: RuleSet::default(), paths_left: Some(MAX_OWNERS_PATHS) }
+    }
+
+    /// Counts the rule's paths against the limit. A rule with none counts as one.
+    fn has_room_for(&mut self, rule: &Node) -> bool {
+        let Some(left) = self.paths_left else { return false };
+        let paths: usize = rule.members().map(|(_, value)| value.entries().len()).sum();
+        self.paths_left = left.checked_sub(paths.max(1));
+        if self.paths_left.is_none() {
+            let message = format!(
+                "its ignore rules pass the limit of {MAX_OWNERS_PATHS} paths, so they are honoured only up to there: {}",
+                count(self.set.rules.len(), "rule")
+            );
+            self.warn(rule, message, "let one rule cover several objects or paths, or split the owner up");
+        }
+        self.paths_left.is_some()
+    }
+
     fn finish(mut self) -> RuleSet {
         self.set
             .advice
@@ -100,6 +127,9 @@ impl Import<'_> {
 
     fn rules_after(&mut self, prepare: fn(&mut Node), list: &Node, selector: &Selector) {
         for mut node in self.honoured(rule_nodes(list, self.file)).unwrap_or_default() {
+            if !self.has_room_for(&node) {
+                return;
+            }
             prepare(&mut node);
             if node.to_json().contains("{{") {
                 self.warn(

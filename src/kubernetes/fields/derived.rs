@@ -42,6 +42,11 @@ pub fn is_template_label(context: &DefaultContext<'_>) -> bool {
     context.root.at(&["spec", "template", "metadata", "labels", context.key]) == Some(context.value)
 }
 
+/// Since 1.35, a Pod is given these labels of the node that it is bound to.
+pub fn is_node_topology(context: &DefaultContext<'_>) -> bool {
+    matches!(context.key, "topology.kubernetes.io/zone" | "topology.kubernetes.io/region")
+}
+
 pub fn is_backoff_per_index(context: &DefaultContext<'_>) -> bool {
     context.sibling("backoffLimitPerIndex").is_some() && context.value.integer() == Some(i32::MAX.into())
 }
