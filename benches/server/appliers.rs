@@ -8,6 +8,8 @@ use crate::WEB;
 use crate::cluster::Client;
 use crate::load::{Work, baseline, compare, cpu_seconds, memory, serve, serve_with};
 use crate::played::{Way, install_flux, kustomization, open_to_service_accounts};
+// The name by which the tests' helpers know it.
+pub(crate) use crate::played as support;
 use crate::reviews::{record, work};
 use crate::support::{Cluster, MockWebhook, Project, Server, eventually};
 

@@ -6,9 +6,11 @@ mod dense;
 mod fleet;
 mod flood;
 mod floor;
+mod forbidden;
 #[allow(dead_code, unused_imports, reason = "the tests use the rest")]
 #[path = "../../tests/integration/install/support/mod.rs"]
 mod install;
+mod jq_owners;
 mod limits;
 mod load;
 mod loading;
@@ -43,6 +45,8 @@ fn main() {
         ("scaling", &|| reviews::scaling(&recorded)),
         ("record", &appliers::from_the_record),
         ("owners", &appliers::many_owners),
+        ("jq-owners", &jq_owners::with_three_expressions_each),
+        ("forbidden", &forbidden::in_many_namespaces),
         ("growth", &reviews::growth),
         ("memory", &loading::memory),
         ("reload", &loading::one_file_changed),

@@ -4,7 +4,11 @@ use crate::fixture::value;
 /// The differences between two `spec`s, as `change path`.
 fn differences(api_version: &str, kind: &str, git: &str, live: &str) -> Vec<String> {
     let [git, live] = [git, live].map(|spec| value(&format!("spec: {spec}")).unwrap().to_string());
-    let [git, live] = [&git, &live].map(|text| Json::parse(text).unwrap());
+    differences_between(api_version, kind, &git, &live)
+}
+
+fn differences_between(api_version: &str, kind: &str, git: &str, live: &str) -> Vec<String> {
+    let [git, live] = [git, live].map(|text| Json::parse(text).unwrap());
     let (group, version) = crate::kubernetes::split_api_version(api_version);
     let mut found = Vec::new();
     Compare::new(KindSchema::new(group, version, kind, None), &git, &live).run(&mut |path, difference| {
@@ -169,4 +173,36 @@ fn an_unknowable_value_equals_anything_even_as_a_key() {
             ),
         ],
     );
+}
+
+/// From the source of these versions, as no API server of theirs is at hand.
+#[test]
+fn what_kubernetes_1_35_and_1_36_fill_in_is_no_difference() {
+    check(
+        "storage.k8s.io/v1",
+        "CSIDriver",
+        &[
+            ("{}", "{preventPodSchedulingIfMissing: false}", &[]),
+            ("{}", "{preventPodSchedulingIfMissing: true}", &["Added preventPodSchedulingIfMissing"]),
+        ],
+    );
+    check("scheduling.k8s.io/v1alpha2", "PodGroup", &[("{}", "{disruptionMode: Pod}", &[])]);
+    check("resource.k8s.io/v1alpha3", "ResourcePoolStatusRequest", &[("{}", "{limit: 100}", &[])]);
+    check(
+        "certificates.k8s.io/v1beta1",
+        "PodCertificateRequest",
+        &[("{}", "{maxExpirationSeconds: 86400}", &[])],
+    );
+
+    let pod = |labels: &str| value(&format!("metadata: {{labels: {{{labels}}}}}")).unwrap().to_string();
+    let (git, live) = (pod("app: web"), pod("app: web, topology.kubernetes.io/zone: a, zone: a"));
+    assert_eq!(differences_between("v1", "Pod", &git, &live), ["Added metadata.labels.zone"]);
+
+    let rules = |first: &str, second: &str| {
+        format!(
+            "{{containers: [{{name: a, restartPolicyRules: [{{action: {first}}}, {{action: {second}}}]}}]}}"
+        )
+    };
+    let (one, other) = ("Restart", "RestartAllContainers");
+    assert_ne!(differences("v1", "Pod", &rules(one, other), &rules(other, one)), [""; 0]);
 }

@@ -191,3 +191,18 @@ fn yields_paths(term: &Expression<'_>) -> bool {
         _ => false,
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::ignore::Jq;
+
+    /// Each is compiled with only the definitions that it turns out to need.
+    #[test]
+    fn every_allowed_function_compiles() {
+        for name in [SELECTING, COMPUTING].iter().flat_map(|names| names.split_ascii_whitespace()) {
+            let compiles = |arguments| Jq::compile(&format!("select({name}{arguments})")).is_ok();
+            assert!(["", "(.)", "(.; .)"].into_iter().any(compiles), "{name}");
+        }
+    }
+}

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use super::{Advice, Jq, Matcher, PathRule, Pointer, Rule, RuleSet, Selector, Severity};
 use crate::json::Json;
 use crate::text::Pattern;
-use crate::text::near_miss;
+use crate::text::unknown;
 use crate::text::{Place, Problem};
 use crate::yaml::{self, Node, Value};
 
@@ -66,9 +66,7 @@ impl RuleSet {
                     }
                 }
                 _ => {
-                    let hint = near_miss(key, SELECTOR_KEYS.into_iter().chain(PATH_KEYS));
-                    let hint = hint.map(|known| format!("; did you mean `{known}`?")).unwrap_or_default();
-                    return Err(place.problem(format_args!("unknown key `{key}`{hint}")));
+                    return Err(place.problem(unknown("key", key, &[SELECTOR_KEYS, PATH_KEYS].concat())));
                 }
             }
         }

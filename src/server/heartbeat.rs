@@ -26,3 +26,36 @@ impl Heartbeat {
         (silence > STUCK_AFTER).then_some(silence)
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use tokio::sync::watch;
+
+    use super::*;
+    use crate::server::{Handler, Listener, Phase, Reply, plain};
+    use crate::telemetry::Metrics;
+
+    struct Idle;
+
+    impl Handler for Idle {
+        const MAX_CONNECTIONS: u32 = 1;
+        const KEEPS_CLIENTS: bool = false;
+
+        async fn handle(&self, _: hyper::Request<hyper::body::Incoming>) -> Reply {
+            plain(hyper::StatusCode::OK, "")
+        }
+    }
+
+    #[tokio::test]
+    async fn a_listener_is_stuck_until_its_task_gets_to_run() {
+        let listener = Listener::bind(([127, 0, 0, 1], 0).into()).unwrap();
+        let (heartbeat, phase) = (listener.heartbeat.clone(), watch::Sender::new(Phase::Serving));
+        tokio::spawn(listener.serve(Idle, None, phase.subscribe(), Metrics::new().unwrap().into()));
+        tokio::task::yield_now().await;
+        // This is the runtime's only thread.
+        *heartbeat.0.lock().unwrap() -= 2 * STUCK_AFTER;
+        assert!(heartbeat.stuck_for().is_some());
+        tokio::time::sleep(2 * INTERVAL).await;
+        assert_eq!(heartbeat.stuck_for(), None);
+    }
+}

@@ -61,6 +61,14 @@ pub fn near_miss<'c>(word: &str, candidates: impl IntoIterator<Item = &'c str>) 
         .map(|(_, candidate)| candidate)
 }
 
+/// `what` is `key` or `value`.
+pub fn unknown(what: &str, word: &str, known: &[&str]) -> String {
+    match near_miss(word, known.iter().copied()) {
+        Some(meant) => format!("unknown {what} `{word}`; did you mean `{meant}`?"),
+        None => format!("unknown {what} `{word}`; expected one of {}", known.join(", ")),
+    }
+}
+
 /// A duration to the second, such as `3m 20s`.
 pub fn age(duration: Duration) -> String {
     humantime::format_duration(Duration::from_secs(duration.as_secs())).to_string()

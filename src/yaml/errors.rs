@@ -5,7 +5,7 @@ use serde_saphyr::granit_parser::{ErrorKind, ScanError};
 use serde_saphyr::{Error, MessageFormatter, UserMessageFormatter};
 
 use super::{MAX_DEPTH, node};
-use crate::text::{near_miss, one_line};
+use crate::text::{one_line, unknown};
 
 pub(super) const TOO_MANY_ALIASES: &str = "aliases expand past the limit of 1,000,000 nodes or 32 MiB";
 pub(super) const TOO_MANY_NODES: &str = "a document is larger than the limit of 1,000,000 nodes";
@@ -29,10 +29,6 @@ pub fn line_of(error: &Error) -> u32 {
 
 /// Why text could not be deserialized into a type.
 pub fn cause_of(error: &Error) -> String {
-    let unknown = |what: &str, word: &str, known: &[&str]| match near_miss(word, known.iter().copied()) {
-        Some(meant) => format!("unknown {what} `{word}`; did you mean `{meant}`?"),
-        None => format!("unknown {what} `{word}`; expected one of {}", known.join(", ")),
-    };
     match (error.original_error(), error.budget_breach()) {
         (_, Some(BudgetBreach::Depth { .. })) => too_deep(),
         (_, Some(_)) | (Error::AliasReplayLimitExceeded { .. }, _) => TOO_MANY_ALIASES.into(),

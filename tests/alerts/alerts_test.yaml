@@ -328,3 +328,57 @@ tests:
               summary: Far fewer objects are guarded than an hour ago.
               description: Of what argocd applies, 20 objects are guarded now. `driftgate diff` says why the others are not.
       - {alertname: DriftgateGuardedObjectsFell, eval_time: 90m}
+
+  - name: replicas that are scraped but not ready
+    interval: 1m
+    input_series:
+      - {series: 'driftgate_ready{pod="a"}', values: 0x40}
+      - {series: 'driftgate_ready{pod="b"}', values: 1x19 0x20}
+    alert_rule_test:
+      - {alertname: DriftgateReplicaNotReady, eval_time: 14m}
+      - alertname: DriftgateReplicaNotReady
+        eval_time: 16m
+        exp_alerts:
+          - exp_labels: {severity: warning, pod: a}
+            exp_annotations:
+              summary: A driftgate replica does not turn ready.
+              description: A rollout may be waiting for a source that cannot be loaded. The replica's log and /readyz say why.
+      - {alertname: DriftgateNoReplicaReady, eval_time: 21m}
+      - {alertname: DriftgateReplicaNotReady, eval_time: 23m}
+      - alertname: DriftgateNoReplicaReady
+        eval_time: 23m
+        exp_alerts:
+          - exp_labels: {severity: critical}
+            exp_annotations:
+              summary: No driftgate replica is ready.
+              description: Guarded writes go unreviewed, or are refused where failurePolicy is Fail. /readyz says why.
+
+  - name: one replica whose check passes is enough
+    interval: 1m
+    input_series:
+      - {series: 'driftgate_webhook_reachable{pod="a"}', values: 0x20}
+      - {series: 'driftgate_webhook_reachable{pod="b"}', values: 1x9 0x10}
+    alert_rule_test:
+      - {alertname: DriftgateWebhookUnreachable, eval_time: 11m}
+      - alertname: DriftgateWebhookUnreachable
+        eval_time: 13m
+        exp_alerts:
+          - exp_labels: {severity: critical}
+            exp_annotations:
+              summary: The API server does not call driftgate.
+              description: Guarded writes go unreviewed, or are refused. The Event WebhookUnreachable names the likely cause.
+
+  - name: dropped log lines alert for a while
+    interval: 1m
+    input_series:
+      - {series: 'driftgate_log_lines_dropped_total{pod="a"}', values: 0x9 70x30}
+    alert_rule_test:
+      - {alertname: DriftgateLogLinesDropped, eval_time: 9m}
+      - alertname: DriftgateLogLinesDropped
+        eval_time: 11m
+        exp_alerts:
+          - exp_labels: {severity: warning}
+            exp_annotations:
+              summary: Log lines are being dropped.
+              description: A replica's standard error is not read, or too slowly. Reviews go on, and the metrics count every write.
+      - {alertname: DriftgateLogLinesDropped, eval_time: 30m}

@@ -7,7 +7,9 @@ use regex_lite::Regex;
 use serde_json::{Value, json};
 
 use crate::appliers::support::{Way, install_flux, open_to_service_accounts};
-use crate::support::{APPLIER, Cluster, Daemon, Project, Server, WEB, eventually, free_port, run, yaml};
+use crate::support::{
+    APPLIER, Cluster, Daemon, Project, Server, WEB, eventually, free_port, review, run, yaml,
+};
 
 const ALERTS: &str = "charts/driftgate/files/alerts.yaml";
 const DASHBOARD: &str = "charts/driftgate/files/dashboard.json";
@@ -76,6 +78,20 @@ fn the_alerts_pass_their_unit_tests() {
 }
 
 #[test]
+fn a_single_write_shows_in_the_graph_of_drifting_writes() {
+    let project = Project::new("mode: reject", &[("web.yaml", WEB)]);
+    let server = project.serve();
+    let prometheus = Prometheus::scraping(&server, &project);
+    eventually("the server is scraped", || prometheus.finds("driftgate_ready == 1"));
+    server.rejection(&review::delete(WEB));
+    let dashboard: Value = serde_json::from_str(&std::fs::read_to_string(DASHBOARD).unwrap()).unwrap();
+    let mut panels = dashboard["panels"].as_array().unwrap().iter();
+    let query =
+        expressions(panels.find(|panel| panel["title"] == "Writes that introduced drift").unwrap()).remove(0);
+    eventually("the graph shows it", || prometheus.finds(&format!("({query}) == 1")));
+}
+
+#[test]
 fn every_query_runs_on_metrics_that_the_server_exports() {
     // Some metrics exist only once there is something to count, so make a little of everything.
     let cluster = Cluster::start();
@@ -89,7 +105,9 @@ fn every_query_runs_on_metrics_that_the_server_exports() {
     Way::Kustomize.apply(&cluster, &orphan);
     Way::HelmApply.apply(&cluster, &WEB.replacen("name: web", "name: applied", 1));
     let mut serve = project.serve_command();
-    serve.env("KUBECONFIG", cluster.kubeconfig()).arg("--mutating-webhook=absent");
+    serve
+        .env("KUBECONFIG", cluster.kubeconfig())
+        .args(["--validating-webhook=absent", "--check-webhook=absent"]);
     let server = Server::start(&mut serve).trusting(&project.path("tls/ca.crt")).ready();
     let prometheus = Prometheus::scraping(&server, &project);
     cluster.register("000-driftgate", &server.url("/mutate"), &project, &["deployments"]);
@@ -122,6 +140,11 @@ fn every_query_runs_on_metrics_that_the_server_exports() {
         holding.map(|rule| &rule["alert"]).filter(|name| *name != "DriftgateReviewsSlow").collect();
     assert_eq!(
         holding,
-        ["DriftgateDriftPersists", "DriftgateApplierNotTrusted", "DriftgateRegistrationFailing"]
+        [
+            "DriftgateDriftPersists",
+            "DriftgateApplierNotTrusted",
+            "DriftgateWebhookUnreachable",
+            "DriftgateRegistrationFailing"
+        ]
     );
 }

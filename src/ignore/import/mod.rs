@@ -167,3 +167,24 @@ impl<'f> Import<'f> {
         self.set.advice.push(Advice::note(&self.place(node), message, mend));
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn an_owners_rules_are_honoured_up_to_the_limit() {
+        let argo = json!({"group": "apps", "jqPathExpressions": [".a", ".b"]});
+        for rule in [argo, json!({"paths": ["/a", "/b"]})] {
+            for (rules, has_advice) in [(500, false), (501, true), (3_600, true)] {
+                let list = json!(vec![&rule; rules]).to_string();
+                let set = import_list(&Json::parse(&list).unwrap(), &"Application/argocd/shop".into());
+                let advice: Vec<_> = set.advice.iter().map(|advice| &advice.message).collect();
+                assert_eq!((set.rules.len(), advice.len()), (500, has_advice.into()), "{advice:?}");
+                assert!(advice.iter().all(|message| message.contains("limit of 1000 paths")));
+            }
+        }
+    }
+}

@@ -42,6 +42,8 @@ fn mistaken_values_fail_the_install() {
             &["config.sources[0].name=a,config.sources[0].chart.repoURL=oci://a:b@example.com"],
             "holds a password",
         ),
+        (&["config.ignoreDifferences[0].jsonPointer[0]=/spec"], "jsonPointer"),
+        (&["config.appliers[0].name=a,config.appliers[0].managers={a},config.appliers[0].user={a}"], "user"),
         (&["tls.clientCA=ca.crt"], "clientCA"),
         (&[REPOSITORY, "webhook.failurPolicy=Fail"], "failurPolicy"),
         (&[REPOSITORY, "tls.provider=secret"], "tls.secret.name is required"),
@@ -64,15 +66,17 @@ fn credentials_are_read_from_where_their_secret_is_mounted() {
 }
 
 #[test]
-fn appliers_are_followed_by_default_only_without_a_source() {
+fn appliers_are_followed_unless_the_config_says_otherwise() {
     let following = [
         "    appliers:\n    - argocd\n    - flux\n",
         "resources: [applications, applicationsets, appprojects]",
         "- helmreleases",
     ];
     assert_has(&render(&[]).ok(), &following);
-    assert_has(&render(&[REPOSITORY, "config.appliers={argocd,flux}"]).ok(), &following);
-    let listed = render(&[REPOSITORY]).ok();
+    assert_has(&render(&[REPOSITORY]).ok(), &following);
+    let sources_only =
+        ["template", CHART, "--set", REPOSITORY, "--set-json=config.appliers=[]", "--kube-version=1.30.0"];
+    let listed = run(Command::new("helm").args(sources_only), "").ok();
     assert!(following.iter().all(|text| !listed.contains(text)), "{listed}");
 }
 
@@ -91,4 +95,23 @@ fn an_hour_suits_cert_manager_and_less_suits_the_built_in_provider() {
 fn both_registrations_are_shielded_from_aks() {
     let rendered = render(&["webhook.annotations.team=platform"]).ok();
     assert_eq!(rendered.matches("admissions.enforcer/disabled: \"true\"\n    team: platform").count(), 2);
+}
+
+#[test]
+fn only_sources_need_volumes_that_stop_a_drain() {
+    assert!(!render(&[]).ok().contains("emptyDir"));
+    assert_has(&render(&[REPOSITORY]).ok(), &["emptyDir", "--cache-dir=/var/cache/driftgate"]);
+}
+
+#[test]
+fn ssh_gets_a_passwd_entry_for_any_other_user_than_the_images() {
+    let has_entry = |values: &[&str]| render(values).ok().contains("mountPath: /etc/passwd");
+    for user in [
+        "podSecurityContext.runAsUser=null",
+        "podSecurityContext.runAsUser=1000670000",
+        "securityContext.runAsUser=7",
+    ] {
+        assert!(has_entry(&[REPOSITORY, user]) && !has_entry(&[user]), "{user}");
+    }
+    assert!(!has_entry(&[REPOSITORY]));
 }

@@ -2,10 +2,29 @@
 
 use serde_json::json;
 
-use super::support::{HOTFIX, MUTATING, RECOLOUR, Release, SETTINGS, VALIDATING, await_refusal, document};
-use crate::support::{Project, Server, WEB, eventually};
+use super::support::{
+    CHART, HOTFIX, MUTATING, RECOLOUR, Release, SETTINGS, VALIDATING, await_refusal, document,
+};
+use crate::support::{Project, Server, WEB, assert_has, eventually};
 
 const LEASE: &str = "{apiVersion: coordination.k8s.io/v1, kind: Lease, metadata: {name: leader}}";
+const LIKE_AUTOPILOT: &str = "
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata: {name: platform}
+spec:
+  matchConstraints:
+    resourceRules:
+      - {apiGroups: ['*'], apiVersions: [v1], resources: [mutatingwebhookconfigurations], operations: [CREATE, UPDATE]}
+  validations:
+    - expression: object.webhooks.all(hook, !has(hook.rules) || hook.rules.all(rule, !('nodes' in rule.resources)))
+      message: no webhooks on nodes
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata: {name: platform}
+spec: {policyName: platform, validationActions: [Deny]}
+";
 const SETTINGS_RULE: &str = "UPDATE /v1/configmaps";
 
 #[test]
@@ -110,4 +129,53 @@ fn await_whole_round(release: &Release) {
             release.get(MUTATING)["webhooks"][1]["matchConditions"][1].is_object()
         });
     }
+}
+
+#[test]
+fn a_refused_registration_is_reported_and_resources_can_be_left_out() {
+    let release = Release::prepare(&[("web.yaml", WEB)]);
+    release.cluster.apply("dev", LIKE_AUTOPILOT).ok();
+    let on_nodes = document(
+        "{apiVersion: admissionregistration.k8s.io/v1, kind: MutatingWebhookConfiguration, metadata: {name: a}, webhooks: [{
+          name: a.example.com, admissionReviewVersions: [v1], sideEffects: None, clientConfig: {url: 'https://127.0.0.1/'},
+          rules: [{apiGroups: [''], apiVersions: [v1], resources: [nodes], operations: [UPDATE]}]}]}",
+    );
+    eventually("the policy holds", || {
+        release
+            .cluster
+            .admin(&["create", "--dry-run=server", "-f-"], &on_nodes)
+            .stderr
+            .contains("no webhooks on nodes")
+    });
+    release.deploy(&["install", "--create-namespace"], CHART, json!({"config": {"appliers": null}})).ok();
+    let server = release.start_pod();
+    let reason =
+        ["MutatingWebhookConfiguration 000-driftgate", "no webhooks on nodes", "webhook.excludeResources"];
+    assert_has(&release.await_event("RegistrationRefused"), &reason);
+    assert_has(server.logged("registration failed; retrying")[0]["error"].as_str().unwrap(), &reason);
+    assert_eq!(server.metric("registration_up", &[]), Some(0.0));
+    assert_has(&release.test().exits(1).stdout, &["000-driftgate has no rules"]);
+
+    let named = || -> Vec<_> {
+        let rules = [MUTATING, VALIDATING].map(|name| release.get(name)["webhooks"].to_string()).concat();
+        let resources =
+            ["nodes", "persistentvolumes", "certificatesigningrequests", "deployments", "services"];
+        resources
+            .into_iter()
+            .filter(|name| [r#"""#, "/"].iter().any(|end| rules.contains(&format!(r#""{name}{end}"#))))
+            .collect()
+    };
+    assert_eq!(named().len(), 5);
+    let excluded = [
+        "nodes",
+        "persistentvolumes",
+        "certificatesigningrequests.certificates.k8s.io",
+        "deployments.apps",
+        "service",
+    ];
+    release.upgrade(json!({"config": {"appliers": null}, "webhook": {"excludeResources": excluded}})).ok();
+    eventually("they are left out", || named() == ["services"] && !release.rules(MUTATING).is_empty());
+    let unknown =
+        server.logged("`webhook.excludeResources` names a resource that the cluster does not serve");
+    assert_eq!(unknown[0]["resource"], "service");
 }

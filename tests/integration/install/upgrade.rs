@@ -1,4 +1,5 @@
-//! From the first release's chart, values and certificate Secret to today's chart.
+//! From the first release's chart, values and certificate Secret to today's chart, with the changelog's step
+//! for those who want sources only.
 
 use serde_json::{Value, json};
 
@@ -20,7 +21,9 @@ fn upgrade_keeps_all_that_it_had(upgrade: fn(&Release, Value) -> Ran) {
     let release = Release::prepare(&[("prod/web.yaml", WEB)]);
     let mut values = yaml(include_str!("../../released/values.yaml"));
     values["config"]["sources"][0]["repoURL"] = release.project.repo.url().into();
-    release.deploy(&["install", "--create-namespace"], FIRST_CHART, values.clone()).ok();
+    let mut first_values = values.clone();
+    first_values["config"]["appliers"] = Value::Null;
+    release.deploy(&["install", "--create-namespace"], FIRST_CHART, first_values).ok();
     let (cluster, secret) = (&release.cluster, yaml(include_str!("../../released/secret.json")));
     let data = json!({"data": secret["data"]}).to_string();
     cluster.admin(&["-n", "driftgate", "patch", SECRET, "-p", &data], "").ok();
@@ -32,7 +35,7 @@ fn upgrade_keeps_all_that_it_had(upgrade: fn(&Release, Value) -> Ran) {
     assert_guards_as_before(&release, &before, &secret);
     let kept = || {
         let webhooks = [MUTATING, VALIDATING].map(|name| release.get(name)["webhooks"].take());
-        (webhooks, release.get("configmap/driftgate")["data"].take())
+        (webhooks, release.get("configmap/driftgate")["data"].to_string().replace(r"appliers: []\n", ""))
     };
     let had = kept();
     upgrade(&release, values).ok();
@@ -68,6 +71,6 @@ fn an_upgrade_with_the_same_values_changes_no_verdict() {
 #[test]
 fn an_upgrade_that_reuses_values_changes_no_verdict() {
     upgrade_keeps_all_that_it_had(|release, _| {
-        release.helm(&["upgrade", "driftgate", CHART, "--reuse-values"])
+        release.helm(&["upgrade", "driftgate", CHART, "--reuse-values", "--set-json=config.appliers=[]"])
     });
 }

@@ -23,20 +23,27 @@ pub struct MockWebhook {
 impl MockWebhook {
     /// `patch` takes a review's `request` and gives the JSON patch to answer with.
     pub fn start(project: &Project, patch: impl Fn(&Value) -> Value + Send + Sync + 'static) -> Self {
+        Self::answering(project, move |body| {
+            let review: Value = serde_json::from_str(body).unwrap();
+            let patch = BASE64_STANDARD.encode(patch(&review["request"]).to_string());
+            let response = json!({"uid": review["request"]["uid"], "allowed": true, "patchType": "JSONPatch", "patch": patch});
+            json!({"apiVersion": review["apiVersion"], "kind": review["kind"], "response": response})
+        })
+    }
+
+    /// Any other HTTPS server that answers each request's body with JSON.
+    pub fn answering(project: &Project, answer: impl Fn(&str) -> Value + Send + Sync + 'static) -> Self {
         let config = server_config(&project.path("tls"));
-        let (tls, patch) = (tokio_rustls::TlsAcceptor::from(Arc::new(config)), Arc::new(patch));
+        let (tls, answer) = (tokio_rustls::TlsAcceptor::from(Arc::new(config)), Arc::new(answer));
         let received = Arc::new(Mutex::new(Vec::new()));
         let record = received.clone();
         let service = hyper::service::service_fn(move |request: Request<Incoming>| {
-            let (patch, record) = (patch.clone(), record.clone());
+            let (answer, record) = (answer.clone(), record.clone());
             async move {
                 let body = request.collect().await.unwrap().to_bytes();
-                let review: Value = serde_json::from_slice(&body).unwrap();
-                record.lock().unwrap().push(String::from_utf8_lossy(&body).into());
-                let patch = BASE64_STANDARD.encode(patch(&review["request"]).to_string());
-                let response = json!({"uid": review["request"]["uid"], "allowed": true, "patchType": "JSONPatch", "patch": patch});
-                let body =
-                    json!({"apiVersion": review["apiVersion"], "kind": review["kind"], "response": response});
+                let body = String::from_utf8_lossy(&body);
+                record.lock().unwrap().push(body.to_string());
+                let body = answer(&body);
                 Ok::<_, Infallible>(
                     Response::builder()
                         .header("Content-Type", "application/json")

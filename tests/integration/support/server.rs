@@ -1,7 +1,7 @@
 use std::io::Read;
 use std::net::{SocketAddr, TcpStream};
 use std::path::Path;
-use std::process::Command;
+use std::process::{Child, Command};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -28,9 +28,17 @@ pub struct Server {
 
 impl Server {
     /// Returns at once. For a command that names its ports, and may log as text.
-    pub fn start_at(command: &mut Command, [address, metrics_address]: [SocketAddr; 2]) -> Self {
+    pub fn start_at(command: &mut Command, addresses: [SocketAddr; 2]) -> Self {
         let log = NamedTempFile::new().unwrap();
-        let process = Daemon::start(command, log.path());
+        Self::with_log(Daemon::start(command, log.path()), addresses, log)
+    }
+
+    /// For a process whose log goes elsewhere.
+    pub fn of(process: Child, addresses: [SocketAddr; 2]) -> Self {
+        Self::with_log(Daemon(process), addresses, NamedTempFile::new().unwrap())
+    }
+
+    fn with_log(process: Daemon, [address, metrics_address]: [SocketAddr; 2], log: NamedTempFile) -> Self {
         Self { process, address, metrics_address, agent: agent(None), authority: Vec::new(), log }
     }
 

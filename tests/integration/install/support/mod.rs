@@ -1,3 +1,4 @@
+pub mod forbidden;
 mod pod;
 mod proxy;
 mod release;

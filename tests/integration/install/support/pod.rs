@@ -83,7 +83,7 @@ impl Pod {
         }
         let mut mounts = self.container("volumeMounts");
         assert!(
-            mounts.any(|it| value.starts_with(it["mountPath"].as_str().unwrap())),
+            value == "/dev/shm" || mounts.any(|it| value.starts_with(it["mountPath"].as_str().unwrap())),
             "{value} is on no volume"
         );
         format!("{}{value}", self.root.display())

@@ -1,10 +1,11 @@
 use std::collections::BTreeSet;
 use std::net::SocketAddr;
+use std::process::Command;
 
 use serde_json::{Value, json};
 
 use super::pod::Pod;
-use crate::support::{Cluster, Project, Ran, Server, free_port, run};
+use crate::support::{BINARY, Cluster, Project, Ran, Server, eventually, free_port, run, yaml};
 
 pub const CHART: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/charts/driftgate");
 pub const ACCOUNT: &str = "system:serviceaccount:driftgate:driftgate";
@@ -19,7 +20,7 @@ pub struct Release {
 }
 
 impl Release {
-    /// Guards `files` in namespace `shop`, rejecting and failing closed unless `values` say otherwise.
+    /// Guards only `files` in namespace `shop`, rejecting and failing closed unless `values` say otherwise.
     pub fn install(files: &[(&str, &str)], values: Value) -> Self {
         let release = Self::prepare(files);
         release.deploy(&["install", "--create-namespace"], CHART, values).ok();
@@ -41,7 +42,7 @@ impl Release {
 
     pub fn deploy(&self, verb: &[&str], chart: &str, values: Value) -> Ran {
         let mut all = json!({
-            "config": {"mode": "reject", "pollInterval": "1s", "sources": [self.source()]},
+            "config": {"mode": "reject", "pollInterval": "1s", "appliers": [], "sources": [self.source()]},
             // A slow answer on a busy machine must be neither a failure nor a pass.
             "webhook": {"failurePolicy": "Fail", "timeoutSeconds": 30},
             "service": {"port": self.port},
@@ -75,6 +76,32 @@ impl Release {
     /// A ready replica that the Service leads to.
     pub fn start_pod(&self) -> Server {
         self.pod("only").start(self.service_address()).ready()
+    }
+
+    /// What `helm test` would run, as the hook's service account.
+    pub fn test(&self) -> Ran {
+        let hook = yaml(&self.helm(&["get", "hooks", "driftgate"]).ok());
+        let args: Vec<String> =
+            serde_json::from_value(hook["spec"]["containers"][0]["args"].clone()).unwrap();
+        let account = format!(
+            "system:serviceaccount:driftgate:{}",
+            hook["spec"]["serviceAccountName"].as_str().unwrap()
+        );
+        run(Command::new(BINARY).args(args).env("KUBECONFIG", self.cluster.kubeconfig_as(&account)), "")
+    }
+
+    /// Waits for an Event with this reason in the release's namespace, and gives its note.
+    #[track_caller]
+    pub fn await_event(&self, reason: &str) -> String {
+        let find =
+            || self.get(&format!("events --field-selector=reason={reason}"))["items"][0]["message"].take();
+        eventually(&format!("there is an Event {reason}"), || find().is_string());
+        find().as_str().unwrap().into()
+    }
+
+    /// A replica that the Service does not lead to.
+    pub fn start_pod_aside(&self, name: &str) -> Server {
+        self.pod(name).start(([127, 0, 0, 1], 0).into())
     }
 
     /// What a configuration's first webhook is called for, each as `UPDATE apps/v1/deployments`.

@@ -1,3 +1,5 @@
+mod values_schema;
+
 use super::*;
 use crate::fixture::load;
 
