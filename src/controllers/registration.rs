@@ -22,8 +22,8 @@ use crate::tls::ServingCertificate;
 
 const UPKEEP_WEBHOOK: &str = "tidy.driftgate.dev";
 const POLL: Duration = Duration::from_secs(3);
-/// For this long after the start, what keeps us from registering is likely to end any moment.
-const STARTING: Duration = Duration::from_secs(60);
+/// Enough for a ready pod to be added to the Service. After that we fail closed, as we were asked to.
+const FIRST_CALL_TIMEOUT: Duration = Duration::from_secs(30);
 const REFUSAL_HINT: &str =
     "if it forbids webhooks for some resources, list them in `webhook.excludeResources`";
 
@@ -35,6 +35,8 @@ pub struct Registration {
     alarm: Alarm,
     surplus_rules: SurplusRules,
     other_authorities: OtherAuthorities,
+    /// Since when the webhooks have waited for their first rules.
+    awaiting_first_call: Option<Instant>,
     /// As it was last logged.
     excluded: ExcludedResources,
 }
@@ -64,6 +66,7 @@ impl Registration {
             alarm,
             surplus_rules: SurplusRules::default(),
             other_authorities: OtherAuthorities::default(),
+            awaiting_first_call: None,
             excluded: ExcludedResources::default(),
         }
     }
@@ -80,8 +83,7 @@ impl Registration {
         let (mut renewing, mut registering) =
             (Outage::of("keeping the certificate Secret"), Outage::of("registration"));
         let pause = secret.as_ref().map_or(POLL, |secret| POLL.min(secret.policy.lifetime / 24));
-        let (mut changes, mut published, started) = (store.changes(), String::new(), Instant::now());
-        let mut was_waiting = false;
+        let (mut changes, mut published) = (store.changes(), String::new());
         loop {
             if let Some(secret) = &secret {
                 renewing.note(secret.keep(&self.api, &certificate, &published).await);
@@ -96,17 +98,23 @@ impl Registration {
                 let is_up = progress.is_some_and(|progress| progress != Progress::AwaitsFirstCall);
                 metrics.registration_up.with_label_values(Metrics::NO_LABELS).set(is_up.into());
                 is_waiting = progress == Some(Progress::AwaitsFirstCall);
-                if is_waiting && !was_waiting {
-                    info!(
-                        "the webhooks fail closed, so they get their rules once the API server can call us"
-                    );
-                }
-                was_waiting = is_waiting;
+                self.note_progress(progress);
                 published =
                     if progress == Some(Progress::Current) { pems.authorities } else { String::new() };
             }
-            let pause = if is_waiting && started.elapsed() < STARTING { pause / 10 } else { pause };
+            let pause = if is_waiting { pause / 10 } else { pause };
             let _ = tokio::time::timeout(pause, changes.changed()).await;
+        }
+    }
+
+    fn note_progress(&mut self, progress: Option<Progress>) {
+        match progress {
+            Some(Progress::AwaitsFirstCall) if self.awaiting_first_call.is_none() => {
+                info!("the webhooks fail closed, so they get their rules once the API server can call us");
+                self.awaiting_first_call = Some(Instant::now());
+            }
+            Some(Progress::Current) => self.awaiting_first_call = None,
+            _ => {}
         }
     }
 
@@ -147,7 +155,9 @@ impl Registration {
                 // If this fails, so does the check, which reports it. The guards must not depend on it.
                 let _ = check.set_ca_bundle(ours.unwrap_or(&webhook.client_config.ca_bundle)).await;
             }
-            if webhook.fails_closed() && webhook.rules.is_empty() && check.shows_unreachable(webhook).await {
+            let is_first = webhook.rules.is_empty() && fields.rules.iter().flatten().next().is_some();
+            let may_wait = self.awaiting_first_call.is_none_or(|since| since.elapsed() < FIRST_CALL_TIMEOUT);
+            if webhook.fails_closed() && is_first && may_wait && check.shows_unreachable(webhook).await {
                 return Ok(Progress::AwaitsFirstCall);
             }
         }

@@ -70,12 +70,8 @@ impl Walk {
                 }
                 "string" | "boolean" if branches.is_empty() => {
                     let refusal = refusal(path, if name == "string" { json!("1s") } else { json!(true) });
-                    let is_other_reason = ["is missing", "is needed", "must list", "must start with `/`"];
-                    assert!(
-                        !refusal.contains("expected")
-                            || is_other_reason.iter().any(|text| refusal.contains(text)),
-                        "{path:?} takes no {name}: {refusal}"
-                    );
+                    let is_wrong_type = refusal.contains("expected") && !refusal.contains("does not compile");
+                    assert!(!is_wrong_type, "{path:?} takes no {name}: {refusal}");
                 }
                 _ => {}
             }

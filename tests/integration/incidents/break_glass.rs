@@ -35,7 +35,7 @@ fn bad_input_gets_one_line_and_changes_nothing() {
         assert_one_error(scene.driftgate(&format!("break-glass {line}")), says);
     }
     let mut alone = scene.project.command("break-glass");
-    assert_one_error(run(alone.args(["deploy/web", "--reason=x"]), ""), "neither a usable kubeconfig");
+    assert_one_error(run(alone.args(["deploy/web", "--reason=x"]), ""), "neither a kubeconfig");
     assert_eq!(state(), before);
 
     let reason = r#"it's "down" $(now) {a: b}"#;

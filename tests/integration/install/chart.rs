@@ -39,7 +39,10 @@ fn mistaken_values_fail_the_install() {
         (&["tls.provider=certManager", "tls.lifetime=59m"], "lifetime"),
         (&["tls.provider=certManager", "tls.lifetime=3599s"], "lifetime"),
         (
-            &["config.sources[0].name=a,config.sources[0].chart.repoURL=oci://a:b@example.com"],
+            &[
+                "config.sources[0].name=a,config.sources[0].chart.repoURL=oci://a:b@example.com",
+                "config.sources[0].chart.name=a,config.sources[0].chart.version=1.0.0",
+            ],
             "holds a password",
         ),
         (&["config.ignoreDifferences[0].jsonPointer[0]=/spec"], "jsonPointer"),

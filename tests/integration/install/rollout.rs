@@ -30,7 +30,7 @@ fn a_new_replica_waits_for_what_the_old_one_guards() {
     std::fs::rename(&away, &repo.path).unwrap();
     drop(while_git_is_down.ready());
 
-    repo.commit(&[("web.yaml", "kind: [")]);
+    repo.commit(&[("web.yaml", &format!("{WEB}status: ["))]);
     let with_a_broken_file = start_held(&release, "third");
     await_refusal(&release.cluster, HOTFIX, "declared in git");
 

@@ -117,7 +117,7 @@ impl Cluster {
             "users": [{"name": name, "user": user}],
             "contexts": [{"name": "local", "context": {"cluster": "local", "user": name, "namespace": "shop"}}],
         });
-        let path = self.path(&format!("{name}.kubeconfig"));
+        let path = self.path(&format!("{}.kubeconfig", name.replace(':', "-")));
         std::fs::write(&path, config.to_string()).unwrap();
         path
     }

@@ -42,12 +42,15 @@ impl Release {
 
     pub fn deploy(&self, verb: &[&str], chart: &str, values: Value) -> Ran {
         let mut all = json!({
-            "config": {"mode": "reject", "pollInterval": "1s", "appliers": [], "sources": [self.source()]},
+            "config": {"mode": "reject", "pollInterval": "1s", "sources": [self.source()]},
             // A slow answer on a busy machine must be neither a failure nor a pass.
             "webhook": {"failurePolicy": "Fail", "timeoutSeconds": 30},
             "service": {"port": self.port},
             "ports": {"webhook": self.port},
         });
+        if values["config"].get("sources") != Some(&Value::Null) {
+            all["config"]["appliers"] = json!([]);
+        }
         json_patch::merge(&mut all, &values);
         let file = self.project.write("values.json", &all.to_string());
         self.helm(&[verb, &["driftgate", chart, "--values", file.to_str().unwrap()]].concat())
@@ -94,7 +97,7 @@ impl Release {
     #[track_caller]
     pub fn await_event(&self, reason: &str) -> String {
         let find =
-            || self.get(&format!("events --field-selector=reason={reason}"))["items"][0]["message"].take();
+            || self.get(&format!("events --field-selector=reason={reason}"))["items"][0]["message"].clone();
         eventually(&format!("there is an Event {reason}"), || find().is_string());
         find().as_str().unwrap().into()
     }
