@@ -70,7 +70,8 @@ impl Walk {
                 }
                 "string" | "boolean" if branches.is_empty() => {
                     let refusal = refusal(path, if name == "string" { json!("1s") } else { json!(true) });
-                    let is_wrong_type = refusal.contains("expected") && !refusal.contains("does not compile");
+                    let is_wrong_type = ["expected", "invalid"].iter().any(|word| refusal.contains(word))
+                        && !refusal.contains("does not compile");
                     assert!(!is_wrong_type, "{path:?} takes no {name}: {refusal}");
                 }
                 _ => {}

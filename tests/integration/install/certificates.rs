@@ -18,11 +18,8 @@ fn replicas_agree_on_a_certificate_and_renew_it_and_its_ca_with_no_failed_handsh
     let values = json!({"tls": {"lifetime": "36s"}, "drainSeconds": 3600});
     let release = Release::install(&[("settings.yaml", &document(SETTINGS))], values);
     release.cluster.apply(APPLIER, &document(SETTINGS)).ok();
-    let replicas = start_racing_replicas(&release);
-    let proxy = ServiceProxy::start(
-        release.service_address(),
-        replicas.iter().map(|replica| replica.address).collect(),
-    );
+    let proxy = ServiceProxy::start(release.service_address(), Vec::new());
+    let replicas = start_racing_replicas(&release, &proxy);
     let first = release.get(SECRET);
     await_refusal(&release.cluster, RECOLOUR, "declared in git");
 
@@ -65,7 +62,7 @@ fn replicas_agree_on_a_certificate_and_renew_it_and_its_ca_with_no_failed_handsh
 }
 
 /// Another webhook holds back each one's write to the empty Secret until both have made a CA.
-fn start_racing_replicas(release: &Release) -> [Server; 2] {
+fn start_racing_replicas(release: &Release, proxy: &ServiceProxy) -> [Server; 2] {
     let (cluster, offers) = (&release.cluster, Arc::new(Mutex::new(BTreeSet::new())));
     let seen = offers.clone();
     let gate = MockWebhook::start(&release.project, move |request| {
@@ -89,6 +86,7 @@ fn start_racing_replicas(release: &Release) -> [Server; 2] {
 
     let starting = ["a", "b"].map(|name| release.pod(name)).map(|pod| pod.start(([127, 0, 0, 1], 0).into()));
     let replicas = starting.map(Server::ready);
+    proxy.route_to(replicas.iter().map(|replica| replica.address).collect());
     // Had both won, both CAs would be published.
     let published = || release.get(VALIDATING)["webhooks"][0]["clientConfig"]["caBundle"].take();
     eventually("both have registered", || {

@@ -36,7 +36,6 @@ impl ServiceProxy {
     }
 
     /// Connections that are open stay where they are.
-    #[allow(dead_code, reason = "the soak uses it")]
     pub fn route_to(&self, replicas: Vec<SocketAddr>) {
         *self.replicas.lock().unwrap() = replicas;
     }
