@@ -60,6 +60,10 @@ impl Api {
         let client = config.try_into().map_err(|error| match (error, plugin) {
             (kube::Error::Auth(error), Some(plugin)) => anyhow!("{plugin}: {}", describe_auth_error(&error)),
             (kube::Error::Auth(error), None) => anyhow!(describe_auth_error(&error)),
+            // Its message has the URL, with any password.
+            (kube::Error::ProxyProtocolUnsupported { .. }, _) => {
+                anyhow!("the proxy's scheme is not supported")
+            }
             (other, _) => anyhow!("{other}"),
         });
         client.map(Self).context("the kubeconfig cannot be used")

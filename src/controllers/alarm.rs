@@ -11,7 +11,8 @@ const REPEAT_AFTER: Duration = Duration::from_secs(1800);
 pub struct Alarm {
     events: Events,
     pod: Regarding,
-    sent: Option<Instant>,
+    /// The reason of the last Event, and when that was.
+    sent: Option<(&'static str, Instant)>,
 }
 
 impl Alarm {
@@ -21,11 +22,12 @@ impl Alarm {
 
     /// `None` ends the failure.
     pub(super) fn set(&mut self, reason: &'static str, failure: Option<impl Display>) {
-        self.sent = self.sent.filter(|sent| failure.is_some() && sent.elapsed() < REPEAT_AFTER);
+        let still_holds = |(known, at): &(&str, Instant)| *known == reason && at.elapsed() < REPEAT_AFTER;
+        self.sent = self.sent.filter(|sent| failure.is_some() && still_holds(sent));
         if let (Some(failure), None) = (failure, self.sent) {
             let note = format!("{failure:#}");
             self.events.send(Event { regarding: self.pod.clone(), reason, action: "Check", note });
-            self.sent = Some(Instant::now());
+            self.sent = Some((reason, Instant::now()));
         }
     }
 }

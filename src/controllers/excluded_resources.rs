@@ -4,7 +4,7 @@
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
 
 use super::webhook_rules::RuleEntry;
-use crate::kubernetes::Catalog;
+use crate::kubernetes::{Catalog, builtin_kinds, guess_plural, is_builtin_group};
 
 const ANNOTATION: &str = "driftgate.dev/exclude-resources";
 
@@ -33,7 +33,26 @@ impl ExcludedResources {
     }
 }
 
-/// Without a group, it is the core group's resource of that name, or any other's.
+/// Without a group it is the built-in resource of that name, if there is one: `nodes` are not Longhorn's.
 fn is_named(name: &str, group: &str, plural: &str) -> bool {
-    name.split_once('.').map_or(name == plural, |parts| parts == (plural, group))
+    let is_built_in = || builtin_kinds().any(|(_, kind, _)| guess_plural(kind) == name);
+    match name.split_once('.') {
+        Some(parts) => parts == (plural, group),
+        None => name == plural && (is_builtin_group(group) || !is_built_in()),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_bare_name_is_the_built_in_resource_before_any_other() {
+        assert!(is_named("nodes", "", "nodes") && !is_named("nodes", "longhorn.io", "nodes"));
+        assert!(
+            is_named("nodes.longhorn.io", "longhorn.io", "nodes")
+                && !is_named("nodes.longhorn.io", "", "nodes")
+        );
+        assert!(is_named("widgets", "example.com", "widgets"));
+    }
 }

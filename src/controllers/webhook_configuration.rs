@@ -50,7 +50,7 @@ pub struct Webhook {
 #[serde(default, rename_all = "camelCase")]
 pub struct ClientConfig {
     pub ca_bundle: ByteString,
-    service: Option<ServiceReference>,
+    pub service: Option<ServiceReference>,
 }
 
 /// The fields of a webhook that we apply. One that is `None` is left to somebody else.

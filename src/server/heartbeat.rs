@@ -7,7 +7,7 @@ pub const INTERVAL: Duration = Duration::from_secs(1);
 /// Long enough that overload does not count: a restart would only make that worse.
 const STUCK_AFTER: Duration = Duration::from_secs(10);
 
-/// When a listener was last free to accept a connection.
+/// When a listener last accepted a connection, or was waiting for one.
 #[derive(Clone)]
 pub struct Heartbeat(Arc<Mutex<Instant>>);
 

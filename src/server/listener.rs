@@ -96,10 +96,12 @@ impl Listener {
             log_allowance: Mutex::new(Bucket::new(5, Duration::from_secs(60))),
         });
         loop {
-            self.heartbeat.beat();
             let accepted = tokio::select! {
                 accepted = self.socket.accept() => accepted,
-                () = tokio::time::sleep(heartbeat::INTERVAL) => continue,
+                () = tokio::time::sleep(heartbeat::INTERVAL) => {
+                    self.heartbeat.beat();
+                    continue;
+                }
                 _ = phase.wait_for(|phase| *phase == Phase::Closing) => break,
             };
             let Ok((stream, client)) = accepted else {
@@ -107,6 +109,7 @@ impl Listener {
                 tokio::time::sleep(Duration::from_millis(50)).await;
                 continue;
             };
+            self.heartbeat.beat();
             let Some(permit) = shared.limit.enter().await.map(Arc::new) else {
                 shared.count_refusal("connections");
                 continue;

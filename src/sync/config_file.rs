@@ -64,13 +64,15 @@ impl ConfigFile {
         config.files.iter().any(|(path, bytes)| current(path).as_ref() != Some(bytes))
     }
 
-    /// Why we would refuse the config, if the ConfigMap were this one. It never reads the disk: another volume may
-    /// come with the same upgrade, and the answer must not quote our files to whoever asks.
+    /// Why we would refuse the config, if the ConfigMap were this one. Files on other volumes need only exist:
+    /// an error must not quote them to whoever asks.
     pub fn objection_to(&self, proposed: &ConfigMap) -> Option<Problem> {
         // Importing a file again can show no new error.
         let already_read = RefCell::new(BTreeSet::new());
         let read = |path: &Path, name: &Arc<str>| match self.key_of(path) {
             Some(key) if already_read.borrow_mut().insert(key.clone()) => entry(proposed, &key, name),
+            None if !path.is_file() => Err(Place::new(name, 0)
+                .problem("there is no such file; add a new volume before the config that needs it")),
             _ => Ok(Vec::new()),
         };
         Config::parse(&self.path, &self.folder, &read).and_then(Config::refusing_broken_rules).err()

@@ -132,6 +132,10 @@ fn a_failure_names_its_cause_and_no_credential() {
         (with_user(setting.plugin("echo $1; exit 3")), &["the exec plugin failed with exit status: 3"]),
         (with_user(setting.plugin("echo $1")), &["did not print an ExecCredential"]),
         (with_user(json!({"tokenFile": "/absent/token"})), &["/absent/token"]),
+        (
+            setting.diff(json!({}), json!({"proxy-url": format!("socks4://me:{PLANTED}@127.0.0.1:1")})),
+            &["proxy's scheme"],
+        ),
         (with_user(oidc), &["OIDC", "not a valid JWT"]),
         (setting.diff_with(broken.to_str().unwrap()), &["broken:2: not a valid kubeconfig"]),
         (setting.diff_with(no_context.to_str().unwrap()), &["context: prod"]),

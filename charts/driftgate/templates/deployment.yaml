@@ -205,3 +205,7 @@ spec:
           matchLabelKeys: [pod-template-hash]
         {{- end }}
         {{- end }}
+      {{- with .Values.affinity }}
+      affinity:
+        {{- toYaml . | nindent 8 }}
+      {{- end }}

@@ -7,7 +7,10 @@ metadata:
 spec:
   podSelector:
     matchLabels:
-      {{- include "driftgate.selectorLabels" . | nindent 6 }}
+      app.kubernetes.io/instance: {{ .Release.Name | quote }}
+    # The pod of `helm test` needs the API server too.
+    matchExpressions:
+      - {key: app.kubernetes.io/name, operator: In, values: [driftgate, driftgate-test]}
   policyTypes: [Ingress, Egress]
   ingress:
     - ports:

@@ -121,10 +121,3 @@ impl Check {
         }
     }
 }
-
-impl CheckError {
-    /// Whether the API server itself gave no answer.
-    fn is_unanswered(&self) -> bool {
-        matches!(self, Self::Unknown(error) if error.code.is_none())
-    }
-}

@@ -40,8 +40,14 @@ impl Check {
         let mut outage = Outage::of("the check that the API server calls driftgate");
         loop {
             let outcome = self.run_patiently().await;
-            metrics.health.reachable.with_label_values(Metrics::NO_LABELS).set(outcome.is_ok().into());
-            alarm.set("WebhookUnreachable", outcome.as_ref().err());
+            // A policy that refuses the dry run says nothing of the webhook.
+            if let Err(error @ CheckError::Unknown(_)) = &outcome {
+                metrics.health.reachable.reset();
+                alarm.set("CheckImpossible", Some(error));
+            } else {
+                metrics.health.reachable.with_label_values(Metrics::NO_LABELS).set(outcome.is_ok().into());
+                alarm.set("WebhookUnreachable", outcome.as_ref().err());
+            }
             outage.note(outcome.map_err(Into::into));
             tokio::time::sleep(INTERVAL).await;
         }

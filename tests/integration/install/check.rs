@@ -60,3 +60,16 @@ fn the_check_fails_unless_the_guards_take_the_way_that_it_proves() {
     release.cluster.admin(&["delete", MUTATING], "").ok();
     assert_has(&release.test().exits(1).stdout, &["000-driftgate does not exist"]);
 }
+
+#[test]
+fn a_dry_run_that_is_refused_says_nothing_of_the_webhook() {
+    let release = Release::install(&[("web.yaml", WEB)], json!({}));
+    let server = release.start_pod();
+    await_reachable(&server, 1.0);
+    release.cluster.admin(&["-n", "driftgate", "delete", "rolebinding/driftgate"], "").ok();
+    assert_has(&release.await_event("CheckImpossible"), &["cannot tell", "forbidden"]);
+    assert_eq!(server.metric("webhook_reachable", &[]), None);
+    // This brings the binding back. The watch on the ConfigMap must have outlived its loss.
+    release.upgrade(json!({"config": {"mode": "audit"}})).ok();
+    eventually("the new mode holds", || server.metric("config_info", &[("mode", "audit")]).is_some());
+}

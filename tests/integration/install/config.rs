@@ -55,6 +55,7 @@ fn a_config_that_the_server_would_refuse_fails_the_upgrade_and_is_not_stored() {
             "leads out",
         ),
         (importing("absent.yaml"), "absent.yaml: the ConfigMap has no such key"),
+        (importing("rules/a.yaml"), "rules/a.yaml: there is no such file"),
         (importing("./rules.yaml"), "rules.yaml:1"),
     ] {
         assert_has(&release.upgrade(values).exits(1).stderr, &[cause]);
@@ -73,8 +74,8 @@ fn a_config_that_the_server_would_refuse_fails_the_upgrade_and_is_not_stored() {
     ];
     release.helm(&stop).ok();
     eventually("drift passes", || release.cluster.kubectl("dev", HOTFIX).code == 0);
-    // Its volume may come with the same upgrade.
-    release.upgrade(json!({"config": {"ignoreDifferencesFrom": ["/mnt/rules.yaml"]}})).ok();
+    let on_another_volume = release.project.write("rules.yaml", "- jsonPointers: [/spec]");
+    release.upgrade(json!({"config": {"ignoreDifferencesFrom": [on_another_volume]}})).ok();
 }
 
 #[test]
