@@ -207,4 +207,6 @@ fn the_server_names_a_chart_that_waits_for_the_cluster() {
     assert!(began.elapsed().as_secs() >= 10, "a cluster that is merely slow must be waited for");
     assert_has(&server.probe("/readyz").1, &["1 source not loaded, and so not guarded: chart"]);
     assert_eq!(server.metric("source_stale", &[("source", "chart")]), Some(1.0));
+    assert!(!server.log().contains("sync failed"), "waiting for the cluster is no failure of the source");
+    assert_eq!(server.metric("source_syncs_total", &[("result", "error")]), None);
 }
