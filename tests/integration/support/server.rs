@@ -152,8 +152,23 @@ impl Server {
         eventually("the commit is loaded", || self.metric("source_info", &[("revision", commit)]).is_some());
     }
 
+    /// With every line that the server has logged so far.
     pub fn log(&self) -> String {
+        let mut patience = 0..5_000;
+        while self.is_writing_its_log() && patience.next().is_some() {
+            std::thread::sleep(Duration::from_millis(1));
+        }
         std::fs::read_to_string(self.log.path()).unwrap()
+    }
+
+    /// The log's thread is woken for each line, and sleeps again once its queue is empty.
+    fn is_writing_its_log(&self) -> bool {
+        let threads = std::fs::read_dir(format!("/proc/{}/task", self.process.0.id())).into_iter().flatten();
+        let mut states =
+            threads.flatten().filter_map(|it| std::fs::read_to_string(it.path().join("stat")).ok());
+        states.any(|stat| {
+            stat.split_once("(tracing-appende) ").is_some_and(|(_, rest)| rest.starts_with(['R', 'D']))
+        })
     }
 
     /// The log lines with this message.
