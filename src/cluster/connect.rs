@@ -33,18 +33,8 @@ impl Api {
     pub async fn connect_with(files: &[&Path], context: Option<String>) -> anyhow::Result<Self> {
         let mut merged = Kubeconfig::default();
         for file in files {
-            merged =
-                Kubeconfig::read_from(file).and_then(|next| merged.merge(next)).map_err(
-                    |error| match error {
-                        // The parser's message could quote a token.
-                        KubeconfigError::Parse(error) => {
-                            let line = error.location().and_then(|location| location.line().try_into().ok());
-                            let place = Place::new(&file.to_string_lossy().into(), line.unwrap_or(0));
-                            place.problem("not a valid kubeconfig").into()
-                        }
-                        other => anyhow!("{} is not a readable kubeconfig: {other}", file.display()),
-                    },
-                )?;
+            let read = Kubeconfig::read_from(file).and_then(|next| merged.merge(next));
+            merged = read.map_err(|error| unreadable(file, error))?;
         }
         let options = KubeConfigOptions { context, ..Default::default() };
         let config = kube::Config::from_custom_kubeconfig(merged, &options).await;
@@ -67,6 +57,18 @@ impl Api {
             (other, _) => anyhow!("{other}"),
         });
         client.map(Self).context("the kubeconfig cannot be used")
+    }
+}
+
+fn unreadable(file: &Path, error: KubeconfigError) -> anyhow::Error {
+    match error {
+        // The parser's message could quote a token.
+        KubeconfigError::Parse(error) => {
+            let line = error.location().and_then(|location| location.line().try_into().ok());
+            let place = Place::new(&file.to_string_lossy().into(), line.unwrap_or(0));
+            place.problem("not a valid kubeconfig").into()
+        }
+        other => anyhow!("{} is not a readable kubeconfig: {other}", file.display()),
     }
 }
 

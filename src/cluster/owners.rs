@@ -67,7 +67,7 @@ impl Api {
             let reader = Reader { api: self, source, collection, appliers, known: &none };
             let (found, state) = match reader.list("").await {
                 Ok(found) => (found, WatchState::Synced),
-                Err(error) if error.code == Some(403) => {
+                Err(error) if error.is_forbidden() => {
                     if candidates.is_none() {
                         candidates = Some(self.namespaces_to_try(appliers, namespaces).await);
                     }

@@ -21,7 +21,7 @@ pub struct WebhookNames {
     pub check: Option<String>,
 }
 
-#[derive(Clone, PartialEq, Eq)]
+#[derive(Clone)]
 pub struct ConfigurationRef {
     pub is_mutating: bool,
     pub name: String,

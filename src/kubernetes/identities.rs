@@ -73,9 +73,14 @@ pub const TRUSTED_GROUPS: &[&str] = &["system:nodes"];
 pub const ADMINISTRATOR_GROUPS: &[&str] =
     &["system:masters", "kubeadm:cluster-admins", "system:cluster-admins", "cluster-admins"];
 
+/// The user name that a service account authenticates as.
+pub fn service_account_user(namespace: &str, name: &str) -> String {
+    format!("{SERVICE_ACCOUNT_PREFIX}{namespace}:{name}")
+}
+
 pub fn trusted_users() -> impl Iterator<Item = String> {
     let accounts = SERVICE_ACCOUNTS.iter().flat_map(|(namespace, names)| {
-        names.split_whitespace().map(move |name| format!("{SERVICE_ACCOUNT_PREFIX}{namespace}:{name}"))
+        names.split_whitespace().map(move |name| service_account_user(namespace, name))
     });
     CONTROL_PLANE_USERS.iter().map(|user| (*user).to_owned()).chain(accounts)
 }

@@ -13,7 +13,7 @@ use serde::Deserialize;
 use tokio::sync::OnceCell;
 
 use crate::cluster::Api;
-use crate::kubernetes::identities::SERVICE_ACCOUNT_PREFIX;
+use crate::kubernetes::identities::service_account_user;
 
 /// Up to here we ask about every namespace, which also finds rights that do not come from RBAC.
 const FEW_NAMESPACES: usize = 20;
@@ -93,7 +93,7 @@ fn is_user(subject: &Subject, bindings_namespace: &str, user: &UserInfo) -> bool
         "Group" => user.groups.iter().flatten().any(|group| *group == subject.name),
         "ServiceAccount" => {
             let namespace = subject.namespace.as_deref().unwrap_or(bindings_namespace);
-            username == format!("{SERVICE_ACCOUNT_PREFIX}{namespace}:{}", subject.name)
+            username == service_account_user(namespace, &subject.name)
         }
         _ => username == subject.name,
     }

@@ -76,27 +76,27 @@ impl<'s> Batch<'s> {
     }
 
     async fn scan(mut self, api: &Api, inspector: &Inspector<'s>, gaps: &mut Gaps, report: Report<'_>) {
-        let mut whole = None;
+        // The outcome of a list of the whole cluster, or the first refusal. It holds wherever we do not list.
+        let mut known = None;
         if self.by_namespace.len() > MAX_NAMESPACED_LISTS {
-            whole = Some(self.list(api, "", inspector, report).await);
+            known = Some(self.list(api, "", inspector, report).await);
         }
         let namespaces = Vec::from_iter(self.by_namespace.keys().copied());
-        let mut refusal = whole.take_if(|listed| listed.as_ref().is_err_and(ApiError::is_forbidden));
-        // After one refusal, we list only where we may.
+        // After a refusal, we list only where we may.
         let mut listable = None;
         for (namespace, objects) in std::mem::take(&mut self.by_namespace) {
-            if refusal.is_some() && listable.is_none() {
+            if listable.is_none() && matches!(&known, Some(Err(error)) if error.is_forbidden()) {
                 let resource = (self.kind.group.as_str(), self.kind.plural.as_str());
                 listable = Some(inspector.access.listable(api, resource, namespaces.clone()).await);
             }
             let is_listable = listable.as_ref().is_some_and(|listable| listable.contains(namespace));
-            let listed = match whole.as_ref().or(refusal.as_ref().filter(|_| !is_listable)) {
-                Some(known) => known.clone(),
-                None => self.list(api, namespace, inspector, report).await,
+            let listed = match &known {
+                Some(known) if !is_listable => known.clone(),
+                _ => self.list(api, namespace, inspector, report).await,
             };
             if listed.as_ref().is_err_and(ApiError::is_forbidden) {
                 gaps.forbidden.insert((self.kind.group.clone(), self.kind.name.clone()));
-                refusal.get_or_insert_with(|| listed.clone());
+                known.get_or_insert_with(|| listed.clone());
             }
             let status = listed
                 .map_or_else(|error| SyncStatus::Unreadable(error.to_string()), |()| SyncStatus::Missing);

@@ -15,7 +15,7 @@ const MAX_NAMES: usize = 10;
 const MAX_SHORTFALL: usize = 1_000;
 
 /// The sources that a replica does not guard in full: each with its broken files, or `None` if it has not loaded.
-#[derive(Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Default, Serialize, Deserialize)]
 pub struct Shortfall(BTreeMap<String, Option<usize>>);
 
 impl Shortfall {

@@ -48,7 +48,7 @@ impl Check {
     }
 
     /// Succeeds if a replica answers the dry run, and the guards send their writes the same way.
-    pub async fn run(&self) -> Result<(), CheckError> {
+    async fn run(&self) -> Result<(), CheckError> {
         let mut guards = Vec::new();
         for guard in &self.guards {
             guards.push((guard, self.webhooks_of(guard).await?));

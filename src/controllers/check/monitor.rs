@@ -15,7 +15,7 @@ const RETRY: Duration = Duration::from_secs(2);
 const GRACE: Duration = Duration::from_secs(15);
 
 impl Check {
-    /// Like [`Check::run`], but a failure counts only if it lasts.
+    /// Like `run`, but a failure counts only if it lasts.
     pub async fn run_patiently(&self) -> Result<(), CheckError> {
         let began = Instant::now();
         loop {

@@ -5,7 +5,7 @@ use super::{Applied, Listing, Owner, Owners, WatchState};
 use crate::config::{Config, OwnerKind};
 use crate::json::Json;
 use crate::kubernetes::ObjectRef;
-use crate::kubernetes::identities::SERVICE_ACCOUNT_PREFIX;
+use crate::kubernetes::identities::{SERVICE_ACCOUNT_PREFIX, service_account_user};
 use crate::text::Pattern;
 
 /// The key of `argocd-cm` without which Argo CD uses no project's accounts.
@@ -168,7 +168,7 @@ fn is_default_account(kind: &OwnerKind, name: &str, owners: &Owners, config: &Co
         kind.controller.iter().flat_map(|name| owners.named("apps", "Deployment", name, None));
     controllers.any(|controller| {
         controller.accounts.default.as_ref().is_some_and(|default| {
-            let user = format!("{SERVICE_ACCOUNT_PREFIX}{}:{}", controller.namespace, default.runs_as);
+            let user = service_account_user(&controller.namespace, &default.runs_as);
             default.name == name && config.trusted.users.iter().any(|trusted| trusted.matches(&user))
         })
     })
