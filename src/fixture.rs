@@ -87,6 +87,7 @@ pub fn offences_in(verdict: Option<Verdict>) -> Vec<String> {
     match verdict.and_then(|verdict| verdict.drift).map(|drift| drift.offence) {
         None => Vec::new(),
         Some(Offence::Fields(fields)) => fields.findings.into_iter().map(|finding| finding.path).collect(),
+        Some(Offence::Release(hand)) => vec![hand.operation.name().into()],
         Some(Offence::Deleted) => vec!["deleted".into()],
         Some(Offence::CascadeDeleted { parent, more }) => vec![format!("{parent} and {more} more")],
     }

@@ -103,8 +103,10 @@ rbac:
   extraAPIGroups: []
   # Rules to add to the ClusterRole as they are.
   extraRules: []
+  # Scans then compare declared Secrets, and Helm releases and HelmReleases are
+  # compared exactly, with their records. RBAC cannot grant those alone.
   secrets:
-    # Existing namespaces in which to get and list every Secret.
+    # Existing namespaces in which to get, list and watch every Secret.
     namespaces: []
     allNamespaces: false
 

@@ -9,7 +9,9 @@ use crate::kubernetes::review::{Operation, Request};
 use crate::text::short_line;
 use crate::verdict::break_glass::{self, BreakGlass, Grant};
 use crate::verdict::pause::Switched;
-use crate::verdict::{Context, Drift, Judge, NoVerdict, Offence, Subject, Triage, Verdict, triage};
+use crate::verdict::{
+    Context, Drift, Judge, NoVerdict, Offence, Subject, Triage, UntrustedApplier, Verdict, triage,
+};
 
 /// All that answering and recording need. It holds none of the request's trees.
 pub struct Decision {
@@ -104,7 +106,7 @@ impl Decision {
     fn choose_action(&mut self, judge: &Judge<'_, '_>) {
         let (request, config) = (judge.request, &judge.context.world.snapshot.config);
         let grant = match break_glass::of_request(judge) {
-            BreakGlass::Closed => None,
+            BreakGlass::Closed => self.verdict.as_ref().and_then(|verdict| verdict.release_grant.clone()),
             BreakGlass::Open(grant) => Some(grant),
             BreakGlass::Opened(grant) => Some(self.opened.insert(grant).clone()),
             BreakGlass::Refused(why) => return self.action = Action::RefuseBreakGlass(why),
@@ -140,8 +142,8 @@ impl Decision {
         }
     }
 
-    pub fn untrusted_applier(&self) -> Option<&str> {
-        self.verdict.as_ref()?.untrusted_applier.as_deref()
+    pub fn untrusted_applier(&self) -> Option<&UntrustedApplier> {
+        self.verdict.as_ref()?.untrusted_applier.as_ref()
     }
 
     pub fn outcome(&self) -> Outcome {

@@ -17,7 +17,9 @@ use crate::ignore::{Jq, JqSteps};
 use crate::json::Object;
 use crate::kubernetes::review::{Operation, Request};
 use crate::sync::{State, Store};
-use crate::verdict::{Context, Drift, Fetched, NoVerdict, ObjectPath, Offence, may_cascade, needs_trees};
+use crate::verdict::{
+    Context, Drift, Fetched, NoVerdict, ObjectPath, Offence, is_record_write, may_cascade, needs_trees,
+};
 
 /// A review waits for git or the cluster for half of the time that it has left, and at most this.
 const MAX_WAIT: Duration = Duration::from_secs(5);
@@ -258,6 +260,7 @@ impl Input {
         let is_large =
             |text: &FetchedText| matches!(text, Ok(Some(text)) if Cost::of(text.as_bytes()) != Cost::Usual);
         may_cascade(request)
+            || is_record_write(&snapshot.config, request)
             || listed.is_some_and(|entries| {
                 entries.iter().any(|entry| entry.object.packed_bytes() > LARGE_DECLARATION)
             })

@@ -87,7 +87,7 @@ impl Journal {
         for used in verdict.rule_uses.iter().filter(|_| !decision.is_dry_run) {
             self.metrics.count_rule_use(&used.rule.id, &used.rule.place, used.failure);
         }
-        if let Some(applier) = decision.untrusted_applier() {
+        if let Some(applier) = decision.untrusted_applier().map(|applier| applier.name.as_str()) {
             self.metrics.appliers.untrusted_writes.with_label_values(&[applier]).inc();
             if self.hinted.is_first(&decision.about.user) {
                 let hint = message::trust_hint(decision);

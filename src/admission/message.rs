@@ -8,12 +8,12 @@ use super::decision::{Action, Decision};
 use crate::compare::Change;
 use crate::config::{Config, Mode};
 use crate::declared::Unguarded;
-use crate::json::{UNKNOWN, quoted};
+use crate::json::UNKNOWN;
 use crate::kubernetes::ObjectName;
 use crate::kubernetes::review::Operation;
 use crate::text::{age, count, one_line, shell_word, shorten};
 use crate::verdict::break_glass::{REASON, UNTIL, USUAL_LENGTH, suggested_end};
-use crate::verdict::{Drift, Fields, Finding, Offence, Softened};
+use crate::verdict::{Drift, Fields, Finding, HandOperation, HelmOperation, Offence, Softened};
 
 const MAX_FIELDS_IN_REJECTION: usize = 10;
 /// With `MAX_LINE`, this keeps within the 4,096 characters of warnings that the API server passes on.
@@ -35,13 +35,7 @@ fn rejection(decision: &Decision, drift: &Drift, config: &Config, lag: Option<Du
         text.extend(["\n  ", &line]);
     }
     text.extend(["\nRequested by ", &decision.about.user, ". "]);
-    match &drift.offence {
-        Offence::Fields(Fields { rule: Some(rule), .. }) => {
-            text.extend(["Change it in git, or add an ignore rule: ", rule])
-        }
-        Offence::Fields(_) => text += "Change it in git: it is too much for an ignore rule.",
-        _ => text += "Remove it from git first.",
-    }
+    text += &advice(drift);
     for hint in [behind_hint(drift), restore_hint(drift), trust_hint(decision)].iter().flatten() {
         text.extend(["\n", hint]);
     }
@@ -55,18 +49,20 @@ fn rejection(decision: &Decision, drift: &Drift, config: &Config, lag: Option<Du
         if decision.only_switches() {
             text += "\nOnly members of breakGlass.groups may pause or resume an applier.";
         }
-        let end = suggested_end(config, Timestamp::now());
+        let (end, cap) = (suggested_end(config, Timestamp::now()), config.break_glass.max_duration.0);
+        let length = if cap < USUAL_LENGTH { format!(" --for {}s", cap.as_secs()) } else { String::new() };
         text += "\nIn an incident, an administrator can break the glass: ";
         text += &match decision.operation {
+            _ if matches!(drift.offence, Offence::Release(_)) => {
+                format!("driftgate break-glass {} --reason '<reason>'{length}", drift.object.arguments())
+            }
             // There is no object to annotate yet.
             Operation::Create => {
                 format!(r#"create it with the annotations {{"{REASON}": "<reason>", "{UNTIL}": "{end}"}}"#)
             }
             // Flux takes back what is written under kubectl's own field managers.
             _ => {
-                let (target, cap) = (target(decision, drift), config.break_glass.max_duration.0);
-                let length =
-                    if cap < USUAL_LENGTH { format!(" --for {}s", cap.as_secs()) } else { String::new() };
+                let target = target(decision, drift);
                 format!(
                     "kubectl annotate --overwrite {target} {REASON}='<reason>' {UNTIL}={end} --field-manager=driftgate\n\
                      or: driftgate break-glass {target} --reason '<reason>'{length}"
@@ -77,9 +73,33 @@ fn rejection(decision: &Decision, drift: &Drift, config: &Config, lag: Option<Du
     text
 }
 
-pub fn warnings(decision: &Decision) -> Vec<String> {
+fn advice(drift: &Drift) -> String {
+    let place = match (drift.provenance.is_from_git(), drift.provenance.release()) {
+        (true, _) => "git",
+        (false, Some(_)) => "the chart or values that the release is deployed from",
+        (false, None) => "what it is deployed from",
+    };
+    match &drift.offence {
+        Offence::Fields(Fields { rule: Some(rule), .. }) => {
+            format!("Change it in {place}, or add an ignore rule: {rule}")
+        }
+        Offence::Fields(_) => format!("Change it in {place}: it is too much for an ignore rule."),
+        Offence::Release(_) if drift.provenance.is_from_git() => "Change it in git.".into(),
+        Offence::Release(_) => "Leave that to the pipeline that deploys it.".into(),
+        Offence::Deleted | Offence::CascadeDeleted { .. } => format!("Remove it from {place} first."),
+    }
+}
+
+/// `refusal` is why the request is refused, if it is.
+pub fn warnings(decision: &Decision, refusal: Option<&str>) -> Vec<String> {
     let mut lines = Vec::new();
     match (&decision.action, decision.drift(), &decision.opened) {
+        // `helm uninstall` does not show why it could not update the record, but it does show warnings.
+        (Action::Reject, Some(Drift { offence: Offence::Release(hand), .. }), _)
+            if hand.operation == HelmOperation::Uninstall =>
+        {
+            lines.extend(refusal.into_iter().flat_map(str::lines).map(|line| line.trim().to_owned()))
+        }
         (Action::Annotate | Action::BreakGlass(_), Some(drift), _) => {
             lines.push(format!("drift: {}", headline(drift)));
             lines.extend(details(drift, MAX_FIELDS_IN_WARNING));
@@ -95,6 +115,8 @@ pub fn warnings(decision: &Decision) -> Vec<String> {
                 (_, Some(Softened::Unknown)) => lines.push("allowed in every mode, because the declared value is not known and this may restore it".into()),
                 (_, Some(Softened::OwnersUnread)) => lines.push("allowed only because the applier's owners cannot be read, and this may be one's service account".into()),
                 (_, Some(Softened::NotPruned)) => lines.push("allowed only because its ApplicationSet deletes no Application, and may no longer make this one".into()),
+                (_, Some(Softened::Unidentified)) => lines.push("allowed only because the config names no `users` or `groups` for its applier, and this may be that".into()),
+                (_, Some(Softened::ReleaseUnread)) => lines.push("allowed only because no object of the release can be read, and break-glass may have opened it".into()),
                 _ => {}
             }
             lines.extend(behind_hint(drift));
@@ -110,8 +132,9 @@ pub fn warnings(decision: &Decision) -> Vec<String> {
             lines.extend(details(drift, MAX_FIELDS_IN_WARNING));
         }
         (Action::Pause, Some(drift), _) => lines.push(format!(
-            "{} now differs from git in {}; that is allowed to breakGlass.groups, and recorded",
+            "{} now differs from {} in {}; that is allowed to breakGlass.groups, and recorded",
             drift.object,
+            drift.provenance.declarer(),
             summary(drift)
         )),
         (Action::Allow, _, Some(grant)) => lines.push(format!(
@@ -127,7 +150,11 @@ pub fn warnings(decision: &Decision) -> Vec<String> {
 }
 
 fn behind_hint(drift: &Drift) -> Option<String> {
-    Some(format!("Its owner is behind, so git may say otherwise: {}.", drift.provenance.behind()?))
+    let why = drift.provenance.behind()?;
+    Some(match drift.provenance.is_from_git() {
+        true => format!("Its owner is behind, so git may say otherwise: {why}."),
+        false => format!("That is not the release's newest revision: {why}."),
+    })
 }
 
 /// Where we cannot say what git has, the applier can still put it back.
@@ -136,15 +163,15 @@ fn restore_hint(drift: &Drift) -> Option<String> {
     let is_unsure = fields.unknown > 0
         || fields.findings.iter().any(|finding| finding.is_unsure_of_git(drift.is_from_managed_fields));
     let command = drift.provenance.applied.as_ref()?.restore.as_ref().filter(|_| is_unsure)?;
-    Some(format!("To restore the object to what git declares: {command}"))
+    Some(format!("To restore the object to what {} declares: {command}", drift.provenance.declarer()))
 }
 
 /// Locking out the applier would stop all deploys, so the way out is spelled out. Trusting a person would open everything.
 pub fn trust_hint(decision: &Decision) -> Option<String> {
     let applier = decision.untrusted_applier().filter(|_| !decision.about.is_person)?;
     Some(format!(
-        "This request is made like {applier}'s, but by a user who is not trusted. If that is your applier, add to the config: trusted: {{users: [{}]}}",
-        quoted(&decision.about.user)
+        "This request is made like {}'s, but by a user who is not trusted. If that is your applier, add to {}",
+        applier.name, applier.setting
     ))
 }
 
@@ -165,11 +192,13 @@ pub fn summary(drift: &Drift) -> String {
         }
         Offence::Deleted => "deletion".into(),
         Offence::CascadeDeleted { parent, .. } => format!("deletion of {}", one_line(parent)),
+        Offence::Release(hand) => hand.operation.name().into(),
     }
 }
 
 fn headline(drift: &Drift) -> String {
-    let mut text = format!("{} is declared in git ({})", drift.object, drift.provenance);
+    let place = if drift.provenance.is_from_git() { " in git" } else { "" };
+    let mut text = format!("{} is declared{place} ({})", drift.object, drift.provenance);
     for other in drift.also_in.iter().take(2) {
         text += &format!(" and again ({other})");
     }
@@ -184,6 +213,7 @@ fn details(drift: &Drift, limit: usize) -> Vec<String> {
             fields.findings.iter().take(limit).map(|finding| describe(finding, drift)).chain(more).collect()
         }
         Offence::Deleted => vec!["this request deletes it".into()],
+        Offence::Release(hand) => vec![describe_operation(hand)],
         Offence::CascadeDeleted { parent, more: 0 } => {
             vec![format!("deleting {} deletes it too", one_line(parent))]
         }
@@ -197,19 +227,33 @@ fn details(drift: &Drift, limit: usize) -> Vec<String> {
     }
 }
 
+fn describe_operation(HandOperation { operation, revision, chart }: &HandOperation) -> String {
+    let chart = chart.as_ref().map(|chart| format!(" of chart {chart}")).unwrap_or_default();
+    let revision = format!("revision {revision}{chart}");
+    match operation {
+        HelmOperation::Upgrade => format!("this request upgrades it, to {revision}"),
+        HelmOperation::Rollback => format!("this request rolls it back, as {revision}"),
+        HelmOperation::Uninstall => format!("this request uninstalls it, at {revision}"),
+        HelmOperation::DeleteRevision => {
+            format!(
+                "this request deletes {revision}, as an upgrade or rollback does first when the history is full"
+            )
+        }
+        HelmOperation::EditRecord => format!("this request rewrites the record of {revision}"),
+    }
+}
+
 fn at_least(fields: &Fields) -> &'static str {
     if fields.has_more { "at least " } else { "" }
 }
 
 fn describe(finding: &Finding, drift: &Drift) -> String {
     let path = &finding.path;
-    let (has, lacks) = match drift.provenance.behind() {
-        Some(_) => ("the last apply has", "not in the last apply"),
-        None => ("git has", "not in git"),
-    };
+    let is_behind_git = drift.provenance.is_from_git() && drift.provenance.behind().is_some();
+    let declarer = if is_behind_git { "the last apply" } else { drift.provenance.declarer() };
     match (&finding.git, &finding.live) {
         (Some(git), Some(live)) if finding.change == Change::Moved => {
-            format!("{path}: {has} it at {git}, this request moves it to {live}")
+            format!("{path}: {declarer} has it at {git}, this request moves it to {live}")
         }
         (Some(git), Some(live)) if git == UNKNOWN => {
             format!("{path}: the declared value is unknown, this request sets {live}")
@@ -217,12 +261,12 @@ fn describe(finding: &Finding, drift: &Drift) -> String {
         (Some(git), None) if git == UNKNOWN => {
             format!("{path}: the declared value is unknown, this request removes it")
         }
-        (Some(git), Some(live)) => format!("{path}: {has} {git}, this request sets {live}"),
-        (Some(git), None) => format!("{path}: {has} {git}, this request removes it"),
+        (Some(git), Some(live)) => format!("{path}: {declarer} has {git}, this request sets {live}"),
+        (Some(git), None) => format!("{path}: {declarer} has {git}, this request removes it"),
         (None, live) => {
             let absence = match drift.provenance.applied.as_ref().filter(|_| drift.is_from_managed_fields) {
                 Some(applied) => format!("not among the fields that {} applied", applied.applier),
-                None => lacks.into(),
+                None => format!("not in {declarer}"),
             };
             format!("{path}: {absence}, this request sets {}", live.as_deref().unwrap_or_default())
         }

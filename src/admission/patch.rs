@@ -4,10 +4,10 @@ use serde_json::{Value, json};
 
 use super::Outcome;
 use super::decision::{Action, Decision};
-use crate::declared::annotation::{self, Annotation, Edit};
+use crate::declared::annotation::{self, Annotation, Blame, Edit};
 use crate::declared::baseline;
 use crate::ignore::Pointer;
-use crate::json::{Json, LAST_APPLIED, Object};
+use crate::json::{Json, LAST_APPLIED, Object, Path};
 use crate::verdict::{Judge, Offence, Requester, Verdict};
 
 /// The API server refuses an object whose annotations are larger than this together.
@@ -51,16 +51,21 @@ pub fn patch(judge: &Judge<'_, '_>, decision: &Decision) -> serde_json::Result<O
 
 fn drift_annotation(judge: &Judge<'_, '_>, decision: &Decision, verdict: &Verdict) -> Annotation {
     let mut wanted = verdict.carried.clone();
-    if let (Outcome::Annotated, Some(drift)) = (decision.outcome(), &verdict.drift)
-        && let Offence::Fields(fields) = &drift.offence
-    {
-        let edit = Edit::new(
-            &judge.request.user_info.username,
-            judge.context.world.now,
-            decision.why().map(Into::into),
-        );
-        wanted.add(&fields.blames, &edit, drift.provenance.short_revision());
-        wanted.truncated |= fields.total > fields.blames.len();
+    let Some(drift) = verdict.drift.as_ref().filter(|_| decision.outcome() == Outcome::Annotated) else {
+        return wanted;
+    };
+    let (user, commit) = (&judge.request.user_info.username, drift.provenance.short_revision());
+    let edit = Edit::new(user, judge.context.world.now, decision.why().map(Into::into));
+    match &drift.offence {
+        Offence::Fields(fields) => {
+            wanted.add(&fields.blames, &edit, commit);
+            wanted.truncated |= fields.total > fields.blames.len();
+        }
+        // It marks the revision as made by hand, so that it does not become the baseline.
+        Offence::Release(_) if judge.subject.old.is_none() => {
+            wanted.add(&[Blame::at(&Path::of_keys(&["data", "release"]))], &edit, commit)
+        }
+        _ => {}
     }
     wanted
 }

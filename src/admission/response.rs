@@ -44,12 +44,12 @@ struct Status {
 
 /// The request is allowed unless there is a `refusal`.
 pub fn write(decision: &Decision, refusal: Option<String>) -> serde_json::Result<Vec<u8>> {
-    let patch = decision.patch.as_ref();
+    let (patch, warnings) = (decision.patch.as_ref(), message::warnings(decision, refusal.as_deref()));
     serialize(Response {
         patch_type: patch.map(|_| "JSONPatch"),
         patch: patch.map(|json| BASE64_STANDARD.encode(json)),
         audit_annotations: audit_annotations(decision),
-        ..Response::new(&decision.uid, refusal, message::warnings(decision))
+        ..Response::new(&decision.uid, refusal, warnings)
     })
 }
 

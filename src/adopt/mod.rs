@@ -59,8 +59,12 @@ impl Why {
             Self::Pause => "it pauses the applier",
             Self::Bookkeeping => "it is the applier's bookkeeping",
             Self::Secret => "a Secret's values are never printed; change them where you keep your secrets",
-            Self::Credential => "the patch would hold a credential, which is never printed; edit it in git",
-            Self::NotKnown => "the patch would overwrite a placeholder or an encrypted value; edit it in git",
+            Self::Credential => {
+                "the patch would hold a credential, which is never printed; edit it where it is declared"
+            }
+            Self::NotKnown => {
+                "the patch would overwrite a placeholder or an encrypted value; edit it where it is declared"
+            }
             Self::TooMany => {
                 "more fields have drifted than the limit of 200; adopt again once these are applied"
             }

@@ -8,7 +8,7 @@ use super::{Shared, Tasks};
 use crate::cluster::{Api, Events, Lease, Regarding};
 use crate::controllers::{
     Alarm, BackgroundScan, CatalogController, CertificateSecret, Check, ConfigMapController, OwnerController,
-    Registration, WebhookNames, find_local_destinations,
+    Registration, ReleaseController, WebhookNames, find_local_destinations,
 };
 use crate::tls::Policy;
 
@@ -42,6 +42,11 @@ pub async fn join(settings: ClusterSettings, shared: &Shared, tasks: &mut Tasks)
     tasks.spawn(
         "watching owners",
         OwnerController { api: api.clone(), store: store.clone(), owners: owners.clone() }.run(),
+    );
+
+    tasks.spawn(
+        "watching Helm releases",
+        ReleaseController::new(api.clone(), store.clone(), owners.clone()).run(),
     );
 
     tasks.spawn(

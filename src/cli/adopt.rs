@@ -4,14 +4,14 @@ use std::path::PathBuf;
 
 use anyhow::bail;
 
-use super::connect::{ClusterArgs, Loaded, load_alone, load_with_cluster};
+use super::connect::{ClusterArgs, Focus, Loaded, load_alone, load_with_cluster};
 use super::target::Target;
 use super::{Exit, print, remark};
 use crate::adopt::Adoption;
 use crate::config::Config;
 use crate::declared::{AppliedFrom, Provenance, Unguarded};
 use crate::scan::{self, ScanResult, Scope, SyncStatus};
-use crate::sync::read_config;
+use crate::sync::read_config_for_comparing;
 use crate::text::one_line;
 use crate::text::without_credentials;
 
@@ -23,7 +23,7 @@ pub struct Args {
     /// The object's namespace [default: the context's]
     #[arg(long, short, value_name = "NAME")]
     namespace: Option<String>,
-    /// The config file [default: follow Argo CD and Flux]
+    /// The config file [default: follow Argo CD, Flux and Helm]
     #[arg(long, value_name = "FILE")]
     config: Option<PathBuf>,
     /// Take the object from this file (- for standard input), with no cluster
@@ -39,11 +39,12 @@ pub async fn run(args: Args) -> anyhow::Result<Exit> {
     let Adoption { entries, left_out } = adoption.unwrap_or_default();
     match status {
         SyncStatus::Unguarded(why) if why != Unguarded::Ignored => {
-            bail!("{object} is not compared with git: {}", why.explanation())
+            bail!("{object} is not compared: {}", why.explanation())
         }
-        SyncStatus::Missing => {
-            remark(format_args!("{object} is not in the cluster, so this takes it out of git."))
-        }
+        SyncStatus::Missing => remark(format_args!(
+            "{object} is not in the cluster, so this takes it out of {}.",
+            provenance.declarer()
+        )),
         _ => {}
     }
     let refusal = left_out.iter().find(|field| field.why.is_refusal());
@@ -66,11 +67,12 @@ pub async fn run(args: Args) -> anyhow::Result<Exit> {
 
 async fn examine(args: &Args) -> anyhow::Result<(Loaded, ScanResult)> {
     let target = Target::parse(&args.object, args.namespace.clone())?;
-    let (config, scope) = (read_config(args.config.as_deref())?, Scope { adopts: true, ..Scope::default() });
+    let (config, scope) =
+        (read_config_for_comparing(args.config.as_deref())?, Scope { adopts: true, ..Scope::default() });
     let Some(file) = &args.live else {
         let api = args.cluster.connect().await?;
         let object = target.resolve(&api).await?;
-        let loaded = whole(load_with_cluster(config, &api, object.namespace.as_slice()).await?)?;
+        let loaded = whole(load_with_cluster(config, &api, &Focus::on_object(&api, &object).await?).await?)?;
         let result = scan::object(&api, &loaded.snapshot, &loaded.owners, &scope, &object).await?;
         return Ok((loaded, result));
     };
@@ -81,7 +83,7 @@ async fn examine(args: &Args) -> anyhow::Result<(Loaded, ScanResult)> {
     match (found.pop(), found.is_empty()) {
         (Some(result), true) => Ok((loaded, result)),
         (Some(_), false) => bail!("{} has more than one {target}; choose with -n", file.display()),
-        (None, _) => bail!("{} has no {target} that git declares", file.display()),
+        (None, _) => bail!("{} has no {target} that is declared", file.display()),
     }
 }
 
@@ -110,6 +112,16 @@ fn destination(provenance: &Provenance, config: &Config) -> String {
             remote.unwrap_or_default()
         );
     };
+    if let Some(release) = provenance.release().filter(|_| !provenance.is_from_git()) {
+        let fallback = if release.revision.is_none() {
+            " Its record was not read, so a removal may be missed."
+        } else {
+            ""
+        };
+        return format!(
+            "Make this change in the chart or values of {provenance}, or give the patch to a Kustomize post-renderer.{fallback}"
+        );
+    }
     let Some(owner) = owner else {
         return format!(
             "Add this to `patches` in the kustomization from which {applier} applies the object."

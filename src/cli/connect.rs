@@ -3,10 +3,11 @@
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use crate::cluster::{Api, Destination, Discovery};
+use crate::cluster::{Api, Destination, Discovery, WantedReleases};
 use crate::config::{Applier, Config};
-use crate::declared::{Owners, Snapshot};
-use crate::kubernetes::Catalog;
+use crate::declared::{Owners, Snapshot, release};
+use crate::json::Object;
+use crate::kubernetes::{Catalog, ObjectName};
 use crate::render::Cluster;
 use crate::sync::load_once;
 
@@ -37,13 +38,41 @@ pub struct Loaded {
     pub errors: Vec<String>,
 }
 
-/// `namespaces` are where to look for owners, if they may not be listed in the whole cluster. The first is the
-/// one that the user has asked about.
-pub async fn load_with_cluster(config: Config, api: &Api, namespaces: &[String]) -> anyhow::Result<Loaded> {
+/// What a command is about, so that it need not read everything.
+#[derive(Default)]
+pub struct Focus {
+    /// Where to look for owners, if they may not be listed in the whole cluster. The first is the one that the
+    /// user has asked about.
+    pub namespaces: Vec<String>,
+    pub releases: WantedReleases,
+}
+
+impl Focus {
+    pub fn on_namespaces(namespaces: Vec<String>) -> Self {
+        let wanted = (!namespaces.is_empty()).then(|| namespaces.iter().cloned().collect());
+        Self { namespaces, releases: WantedReleases { namespaces: wanted, ..WantedReleases::default() } }
+    }
+
+    /// An object names its release. One that is gone, or has lost its marks, may be of any in its namespace.
+    pub async fn on_object(api: &Api, object: &ObjectName) -> anyhow::Result<Self> {
+        let mut focus = Self::on_namespaces(Vec::from_iter(object.namespace.clone()));
+        let catalog = Discovery::new(api.clone()).catalog(&|_, _| false).await?;
+        let Some(path) = Api::path_of(object, &catalog) else { return Ok(focus) };
+        let text = api.text(&path).await.unwrap_or_default();
+        let live = Object::parse(&text).unwrap_or_default();
+        if let Some((name, namespace)) = release::named_by(&live) {
+            focus.releases.namespaces = Some([namespace.into()].into());
+            focus.releases.name = Some(name.into());
+        }
+        Ok(focus)
+    }
+}
+
+pub async fn load_with_cluster(config: Config, api: &Api, focus: &Focus) -> anyhow::Result<Loaded> {
     let mut discovery = Discovery::new(api.clone());
     // Charts need the cluster's APIs, and only what they declare tells which schemas to load.
     let catalog = Arc::new(discovery.catalog(&|_, _| false).await?);
-    let owners = load_owners(api, &config.appliers, &catalog, namespaces).await;
+    let owners = load_owners(api, &config.appliers, &catalog, focus).await;
     let (declared, errors) = load_once(config, Cluster::Known(catalog)).await?;
     let snapshot =
         declared.with_catalog(discovery.catalog(&|group, kind| declared.needs_schema(group, kind)).await?);
@@ -54,7 +83,7 @@ pub async fn load_owners(
     api: &Api,
     appliers: &[Applier],
     catalog: &Catalog,
-    namespaces: &[String],
+    Focus { namespaces, releases }: &Focus,
 ) -> Owners {
     let mut owners = api.read_owners(appliers, catalog, namespaces).await;
     for namespace in [None].into_iter().chain(namespaces.first().map(|namespace| Some(&**namespace))) {
@@ -64,6 +93,7 @@ pub async fn load_owners(
             owners.set_destination(destination, true);
         }
     }
+    owners.releases = api.read_releases(appliers, &owners, releases).await;
     owners
 }
 

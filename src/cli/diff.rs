@@ -11,15 +11,15 @@ use super::target::Target;
 use super::{Exit, Output, complain, diff_text, print};
 use crate::config::Config;
 use crate::scan::{self, ScanResult, Scope};
-use crate::sync::read_config;
+use crate::sync::read_config_for_comparing;
 use crate::text::near_miss;
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// Only this object, or this owner's objects: deploy/web, kustomization/shop, or an owner's name
+    /// Only this object, or this owner's objects: deploy/web, kustomization/shop, release/web, or an owner's name
     #[arg(value_name = "KIND/NAME")]
     object: Option<String>,
-    /// The config file [default: follow Argo CD and Flux]
+    /// The config file [default: follow Argo CD, Flux and Helm]
     #[arg(long, value_name = "FILE")]
     config: Option<PathBuf>,
     /// Compare just the objects in this file (- for standard input), with no cluster
@@ -73,7 +73,7 @@ pub async fn run(mut args: Args) -> anyhow::Result<Exit> {
         other => (None, other),
     };
     args.source.extend(owner);
-    let (config, wanted) = only_sources(read_config(args.config.as_deref())?, &args.source)?;
+    let (config, wanted) = only_sources(read_config_for_comparing(args.config.as_deref())?, &args.source)?;
     let scope =
         Scope { namespace: args.namespace, explain: args.explain, is_thorough: true, ..Scope::default() };
     let mut progress = Progress::new();

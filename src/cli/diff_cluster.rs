@@ -4,7 +4,7 @@ use std::collections::{BTreeSet, HashSet};
 
 use anyhow::bail;
 
-use super::connect::{Loaded, load_owners, load_with_cluster};
+use super::connect::{Focus, Loaded, load_owners, load_with_cluster};
 use super::diff_report::Report;
 use super::narrowing::Narrowing;
 use super::progress::Progress;
@@ -26,19 +26,17 @@ pub struct Comparison<'c> {
 
 impl Comparison<'_> {
     pub async fn run(&self, config: Config, progress: &mut Progress) -> anyhow::Result<Report> {
-        let mut namespaces =
-            Vec::from_iter(self.scope.namespace.iter().chain(self.narrowing.namespace()).cloned());
-        let mut loaded = load_with_cluster(config, self.api, &namespaces).await?;
+        let mut focus = self.narrowing.focus(self.api, self.scope.namespace.as_ref()).await?;
+        let mut loaded = load_with_cluster(config, self.api, &focus).await?;
         let mut report = self.scan(&loaded, progress).await?;
-        // For a user who may read only some namespaces, it is the objects that show where their owners are.
-        let named = report.owners.unread_namespaces.clone();
-        if let Some(catalog) = loaded.snapshot.catalog.as_ref().filter(|_| !named.is_empty()) {
-            namespaces.extend(named);
-            loaded.owners =
-                load_owners(self.api, &loaded.snapshot.config.appliers, catalog, &namespaces).await;
+        if let Some(catalog) = loaded.snapshot.catalog.as_ref().filter(|_| widen(&mut focus, &report)) {
+            loaded.owners = load_owners(self.api, &loaded.snapshot.config.appliers, catalog, &focus).await;
             report = self.scan(&loaded, progress).await?;
         }
         self.add_owners(&loaded, &mut report);
+        let (warnings, errors) = report.releases.shortcomings(&loaded.owners.releases);
+        report.warnings.extend(warnings);
+        report.errors.extend(errors);
         Ok(report)
     }
 
@@ -102,12 +100,16 @@ impl Comparison<'_> {
         // An owner that has never rendered has no object to lead to it.
         for applied in owners.applied(&config.appliers) {
             let provenance = applied.provenance();
-            let home = applied.owner.map(|owner| &owner.namespace);
+            let home = applied
+                .owner
+                .map(|owner| &owner.namespace)
+                .or(applied.release.map(|release| &release.namespace));
             if (self.scope.namespace.is_none() || self.scope.namespace.as_ref() == home)
                 && is_from(&provenance, self.sources)
                 && self.narrowing.includes_owner(&provenance, config)
             {
                 report.owners.note(&provenance);
+                report.releases.note_release(applied.release);
             }
         }
         report.behind_owners = report.owners.behind();
@@ -121,6 +123,17 @@ impl Comparison<'_> {
             .map(|kinds| format!("missing objects cannot be found, as not all owners can be read: {kinds}"));
         report.errors.extend(unread.or_else(|| report.owners.error()));
     }
+}
+
+/// Adds the namespaces in which the objects say that their owners and releases are. Returns whether there are any.
+fn widen(focus: &mut Focus, report: &Report) -> bool {
+    focus.namespaces.extend(report.owners.unread_namespaces.iter().cloned());
+    let has_more_releases = focus.releases.namespaces.as_mut().is_some_and(|wanted| {
+        let before = wanted.len();
+        wanted.extend(report.releases.namespaces().cloned());
+        wanted.len() > before
+    });
+    has_more_releases || !report.owners.unread_namespaces.is_empty()
 }
 
 pub fn is_from(provenance: &Provenance, sources: &[String]) -> bool {

@@ -4,6 +4,7 @@ use serde::Serialize;
 
 use super::connect::Loaded;
 use super::diff_owners::{BehindOwner, OwnerFindings};
+use super::diff_releases::ReleaseFindings;
 use crate::declared::{AppliedFrom, Unguarded};
 use crate::scan::{ComparedBy, Coverage, OverduePause, ScanResult, SyncStatus};
 use crate::text::Place;
@@ -28,6 +29,8 @@ pub struct Report {
     pub empty_sources: usize,
     #[serde(skip)]
     pub owners: OwnerFindings,
+    #[serde(skip)]
+    pub releases: ReleaseFindings,
 }
 
 #[derive(Default, Serialize)]
@@ -156,6 +159,7 @@ impl Report {
         let ScanResult { object, provenance, status: found, remark, scanned, compared_by, .. } = result;
         if !matches!(found, SyncStatus::Unguarded(_)) {
             self.owners.note(&provenance);
+            self.releases.note_object(&provenance);
         }
         let (title, source, place) =
             (object.to_string(), provenance.source.clone(), provenance.place.clone());

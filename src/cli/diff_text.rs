@@ -113,8 +113,12 @@ fn write_object(out: &mut String, object: &ObjectReport) -> fmt::Result {
     // Field ownership shows what the applier manages, and cannot prove that git lacks something.
     let by_ownership = object.compared_by == Some(ComparedBy::FieldOwnership);
     let absent = if by_ownership { "not among the applied fields" } else { "absent" };
-    let is_behind = object.applied.as_ref().is_some_and(|applied| applied.behind.is_some());
-    let declared = Declared { label: if is_behind { "applied:" } else { "git: " }, absent };
+    let label = match &object.applied {
+        Some(applied) if !applied.is_from_git => "declared",
+        Some(applied) if applied.behind.is_some() => "applied",
+        _ => "git",
+    };
+    let declared = Declared { label, absent };
     object.drift.iter().try_for_each(|field| write_field(out, field, "", declared))?;
     if object.drifted_fields > object.drift.len() {
         writeln!(out, "  and {}", count(object.drifted_fields - object.drift.len(), "more field"))?;
@@ -126,7 +130,8 @@ fn write_object(out: &mut String, object: &ObjectReport) -> fmt::Result {
     if let Some(command) = object.applied.as_ref().and_then(|applied| applied.restore.as_ref())
         && object.drift.iter().any(|field| field.finding.is_unsure_of_git(by_ownership))
     {
-        writeln!(out, "  To restore it to what git declares: {}", one_line(command))?;
+        let declarer = if label == "declared" { "the applier" } else { "git" };
+        writeln!(out, "  To restore it to what {declarer} declares: {}", one_line(command))?;
     }
     object.modes.iter().try_for_each(|mode| writeln!(out, "  {DIM}mode: {}{DIM:#}", one_line(mode)))?;
     if let Some(rule) = &object.suggested_rule {
@@ -136,7 +141,7 @@ fn write_object(out: &mut String, object: &ObjectReport) -> fmt::Result {
         let [git, live] = [&finding.git, &finding.live].map(|value| value.as_deref().unwrap_or("absent"));
         writeln!(
             out,
-            "  {DIM}set aside: {} (git {git}, live {live}): {}{DIM:#}",
+            "  {DIM}set aside: {} ({label} {git}, live {live}): {}{DIM:#}",
             finding.path,
             reason.as_deref().unwrap_or_default()
         )?;
@@ -158,7 +163,8 @@ fn write_field(
         let why = why.as_ref().map(|why| format!(": {}", one_line(why))).unwrap_or_default();
         writeln!(out, "    by {} at {time}{why}", one_line(by))?;
     }
-    writeln!(out, "    {label} {GREEN}{}{GREEN:#}", finding.git.as_deref().unwrap_or(absent))?;
+    let label = format!("{label}:");
+    writeln!(out, "    {label:5} {GREEN}{}{GREEN:#}", finding.git.as_deref().unwrap_or(absent))?;
     writeln!(out, "    live: {RED}{}{RED:#}", finding.live.as_deref().unwrap_or("absent"))?;
     near_misses
         .iter()

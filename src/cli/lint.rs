@@ -5,7 +5,7 @@ use std::sync::Arc;
 use anstyle::{AnsiColor, Style};
 use serde_json::json;
 
-use super::connect::{Loaded, load_alone, load_with_cluster};
+use super::connect::{Focus, Loaded, load_alone, load_with_cluster};
 use super::{Exit, Output, complain, print};
 use crate::cluster::Api;
 use crate::ignore::{Advice, Severity};
@@ -36,7 +36,7 @@ pub async fn run(args: Args) -> anyhow::Result<Exit> {
         (false, false) => Some(Api::connect(args.context).await?),
     };
     let Loaded { snapshot, owners, errors } = match &api {
-        Some(api) => load_with_cluster(config, api, &[]).await?,
+        Some(api) => load_with_cluster(config, api, &Focus::default()).await?,
         None => load_alone(config).await?,
     };
     let mut advice = match &api {

@@ -9,6 +9,7 @@ mod dev_cert;
 mod diff;
 mod diff_cluster;
 mod diff_owners;
+mod diff_releases;
 mod diff_report;
 mod diff_text;
 mod lint;

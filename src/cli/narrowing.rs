@@ -1,9 +1,10 @@
-//! What `diff`'s argument stands for: one object, or the objects of one owner.
+//! What `diff`'s argument stands for: one object, or the objects of one owner or Helm release.
 
+use super::connect::Focus;
 use super::target::Target;
 use crate::cluster::Api;
 use crate::config::Config;
-use crate::declared::Provenance;
+use crate::declared::{Provenance, release};
 use crate::kubernetes::ObjectName;
 use crate::scan::ScanResult;
 
@@ -21,25 +22,32 @@ impl Narrowing {
         let Some(target) = target else { return Ok(Self::Nothing) };
         let object = target.resolve(api).await?;
         let mut owners = config.appliers.iter().filter_map(|applier| applier.owner.as_ref());
-        Ok(match owners.any(|owner| owner.group == object.group && owner.kind == object.kind) {
+        let is_owner = owners.any(|owner| owner.group == object.group && owner.kind == object.kind);
+        Ok(match is_owner || release::is_release(&object) {
             true => Self::Owner(ObjectName { namespace: target.namespace, ..object }),
             false => Self::Object(object),
         })
     }
 
     pub fn includes(&self, result: &ScanResult, config: &Config) -> bool {
-        self.includes_any([result.object.clone()].into_iter().chain(owner_of(&result.provenance, config)))
+        self.includes_any([result.object.clone()].into_iter().chain(owners_of(&result.provenance, config)))
     }
 
     pub fn includes_owner(&self, provenance: &Provenance, config: &Config) -> bool {
-        !matches!(self, Self::Object(_)) && self.includes_any(owner_of(provenance, config).into_iter())
+        !matches!(self, Self::Object(_)) && self.includes_any(owners_of(provenance, config))
     }
 
-    pub fn namespace(&self) -> Option<&String> {
-        match self {
-            Self::Object(object) | Self::Owner(object) => object.namespace.as_ref(),
-            Self::Nothing | Self::InFile(_) => None,
-        }
+    /// `namespace` is the one that the whole command is limited to.
+    pub async fn focus(&self, api: &Api, namespace: Option<&String>) -> anyhow::Result<Focus> {
+        Ok(match self {
+            Self::Object(object) => Focus::on_object(api, object).await?,
+            Self::Owner(owner) => {
+                let mut focus = Focus::on_namespaces(Vec::from_iter(owner.namespace.clone()));
+                focus.releases.name = release::is_release(owner).then(|| owner.name.clone());
+                focus
+            }
+            Self::Nothing | Self::InFile(_) => Focus::on_namespaces(Vec::from_iter(namespace.cloned())),
+        })
     }
 
     fn includes_any(&self, mut candidates: impl Iterator<Item = ObjectName>) -> bool {
@@ -61,9 +69,21 @@ impl Narrowing {
         match self {
             Self::Nothing | Self::Object(_) => None,
             Self::Owner(owner) => Some(format!("no object belongs to {owner}")),
-            Self::InFile(target) => Some(format!("the file has no {target} that git declares")),
+            Self::InFile(target) => Some(format!("the file has no {target} that is declared")),
         }
     }
+}
+
+/// Its owner and its Helm release.
+fn owners_of(provenance: &Provenance, config: &Config) -> impl Iterator<Item = ObjectName> {
+    let release = provenance.release().map(|release| ObjectName {
+        group: release::GROUP.into(),
+        version: String::new(),
+        kind: release::KIND.into(),
+        namespace: Some(release.namespace.clone()),
+        name: release.name.clone(),
+    });
+    owner_of(provenance, config).into_iter().chain(release)
 }
 
 fn owner_of(provenance: &Provenance, config: &Config) -> Option<ObjectName> {

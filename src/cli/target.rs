@@ -1,8 +1,9 @@
-//! `KIND/NAME`, as kubectl takes it.
+//! `KIND/NAME`, as kubectl takes it, or `release/NAME` for a Helm release.
 
 use anyhow::{Context, ensure};
 
 use crate::cluster::{Api, KindNames};
+use crate::declared::release;
 use crate::kubernetes::{ObjectName, guess_plural};
 use crate::text::{near_miss, short_line};
 
@@ -33,7 +34,16 @@ impl Target {
 
     /// The object that is meant, which need not exist.
     pub async fn resolve(&self, api: &Api) -> anyhow::Result<ObjectName> {
-        let served = api.kind_names().await.context("cannot reach the cluster")?;
+        let mut served = api.kind_names().await.context("cannot reach the cluster")?;
+        // Last, so that a kind of the cluster's own with this name comes first.
+        served.push(KindNames {
+            group: release::GROUP.into(),
+            version: String::new(),
+            kind: release::KIND.into(),
+            plural: guess_plural(release::KIND),
+            short: Vec::new(),
+            is_namespaced: true,
+        });
         let found = served
             .iter()
             .find(|resource| self.spells_out(resource))

@@ -81,7 +81,7 @@ impl Api {
         owners
     }
 
-    async fn namespaces_to_try(&self, appliers: &[Applier], given: &[String]) -> BTreeSet<String> {
+    pub(super) async fn namespaces_to_try(&self, appliers: &[Applier], given: &[String]) -> BTreeSet<String> {
         let usual =
             appliers.iter().flat_map(|applier| &applier.owner).flat_map(|kind| &kind.usual_namespaces);
         let mut names: BTreeSet<_> =

@@ -5,6 +5,7 @@ use std::fmt::Debug;
 
 use futures_util::stream::BoxStream;
 use futures_util::{StreamExt, TryStreamExt};
+use k8s_openapi::api::core::v1::{ConfigMap, Secret};
 use kube::core::{
     ApiResource, DynamicResourceScope, GroupVersionKind, NamespaceResourceScope, ObjectMeta,
     PartialObjectMeta,
@@ -15,7 +16,9 @@ use serde::de::DeserializeOwned;
 use serde_json::value::RawValue;
 
 use super::api::TIMEOUT;
+use super::releases::{RECORD_LABEL, parse_record};
 use super::{Api, ApiError, Collection};
+use crate::declared::release::{Driver, Record};
 
 pub type Watch<K> = BoxStream<'static, Result<watcher::Event<K>, ApiError>>;
 
@@ -54,6 +57,37 @@ impl Api {
     {
         let by_name = watcher::Config::default().fields(&format!("metadata.name={name}"));
         follow(kube::Api::namespaced(self.0.clone(), namespace), by_name)
+    }
+
+    /// The metadata of Helm's release records. An empty `namespace` is the whole cluster.
+    pub fn watch_records(&self, driver: Driver, namespace: &str) -> Watch<Option<Record>> {
+        match driver {
+            Driver::Secret => self.watch_records_in::<Secret>(driver, namespace),
+            Driver::ConfigMap => self.watch_records_in::<ConfigMap>(driver, namespace),
+        }
+    }
+
+    fn watch_records_in<K>(&self, driver: Driver, namespace: &str) -> Watch<Option<Record>>
+    where
+        K: kube::Resource<DynamicType = (), Scope = NamespaceResourceScope>,
+        K: Clone + DeserializeOwned + Debug + Send + 'static,
+    {
+        let api = match namespace {
+            "" => kube::Api::<PartialObjectMeta<K>>::all(self.0.clone()),
+            _ => kube::Api::namespaced(self.0.clone(), namespace),
+        };
+        let read = move |object: PartialObjectMeta<K>| {
+            parse_record(driver, &serde_json::json!({"metadata": object.metadata}).to_string())
+        };
+        let events =
+            follow(api, watcher::Config::default().labels(RECORD_LABEL)).map_ok(move |event| match event {
+                watcher::Event::Init => watcher::Event::Init,
+                watcher::Event::InitApply(object) => watcher::Event::InitApply(read(object)),
+                watcher::Event::InitDone => watcher::Event::InitDone,
+                watcher::Event::Apply(object) => watcher::Event::Apply(read(object)),
+                watcher::Event::Delete(object) => watcher::Event::Delete(read(object)),
+            });
+        events.boxed()
     }
 
     pub fn watch_metadata<K>(&self) -> Watch<PartialObjectMeta<K>>

@@ -124,7 +124,9 @@ impl<'v, 'a> Walk<'v, 'a> {
             (None, Some(value)) if self.is_default(value, parent, &field) => {
                 self.set_aside(here, "the server's default");
             }
-            (None, Some(_)) if field.routine => self.set_aside(here, "routine work, on which git is silent"),
+            (None, Some(_)) if field.routine => {
+                self.set_aside(here, "routine work, on which the manifest is silent")
+            }
             _ if live.or(git).is_some_and(|value| field.is_trigger(value)) => {
                 self.set_aside(here, REQUEST_TO_ACT)
             }

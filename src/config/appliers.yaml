@@ -1,6 +1,7 @@
-# The appliers that `appliers` can name. A site's own row has the same keys: docs/appliers.md explains them.
+# The appliers that `appliers` can name. A site's own row has `name` for `use`, and otherwise the same keys:
+# docs/appliers.md explains them.
 
-- name: argocd
+- use: argocd
   # The second is what Replace writes as, and the first half of an apply of RBAC objects.
   managers: [argocd-controller, argocd-application-controller]
   nameMarks: [argocd.argoproj.io/tracking-id, argocd.argoproj.io/instance, app.kubernetes.io/instance]
@@ -60,7 +61,7 @@
       markKey: application.instanceLabelKey
       installationMark: argocd.argoproj.io/installation-id
 
-- name: argocd
+- use: argocd
   managers: [argocd-applicationset-controller]
   lastApplied: false
   restore: kubectl annotate applicationset {name} -n {namespace} argocd.argoproj.io/application-set-refresh=true
@@ -77,7 +78,7 @@
     usualNamespaces: *argocd
     settings: {configMap: argocd-cmd-params-cm}
 
-- name: flux
+- use: flux
   managers: [kustomize-controller]
   lastApplied: false
   nameMarks: [kustomize.toolkit.fluxcd.io/name]
@@ -121,7 +122,7 @@
     serviceAccount: spec.serviceAccountName
     remoteUnless: {spec.kubeConfig: null}
 
-- name: flux
+- use: flux
   managers: [helm-controller]
   lastApplied: false
   nameMarks: [helm.toolkit.fluxcd.io/name]
@@ -130,6 +131,7 @@
   steering: [helm.toolkit.fluxcd.io/driftDetection, helm.sh/resource-policy]
   optOuts: {helm.sh/hook: "*", helm.toolkit.fluxcd.io/driftDetection: disabled}
   ownKinds: [HelmChart]
+  helmReleases: own
   pauses:
     - {at: [spec, suspend], value: true}
     # An upgrade does not heed this one.
@@ -146,6 +148,10 @@
     inventory: status.inventory.entries
     attemptedRevision: [status.lastAttemptedRevision]
     helmChart: status.helmChart
+    release:
+      name: status.history.0.name
+      namespace: status.history.0.namespace
+      storageNamespace: status.storageNamespace
     failures: *notReady
     controller: helm-controller
     usualNamespaces: *flux
@@ -154,7 +160,7 @@
     serviceAccount: spec.serviceAccountName
     remoteUnless: {spec.kubeConfig: null}
 
-- name: flux
+- use: flux
   managers: [flux-operator]
   users: ["system:serviceaccount:flux-system:flux-operator"]
   lastApplied: false
@@ -175,7 +181,7 @@
     inventory: status.inventory.entries
     serviceAccount: spec.serviceAccountName
 
-- name: flux
+- use: flux
   managers: [flux-operator]
   lastApplied: false
   nameMarks: [fluxcd.controlplane.io/name]
@@ -192,3 +198,50 @@
     patches: spec.kustomize.patches
     revision: [status.lastAppliedRevision]
     inventory: status.inventory.entries
+
+- &helm
+  use: helm
+  # Helm writes under its program's name: its own, k3s's for it, and those of programs that are built on it.
+  managers: [helm, "helm_v*", helm3, helm4, helm.exe, fleetagent, "terraform-provider-helm*", "pulumi-resource-kubernetes*"]
+  lastApplied: false
+  nameMarks: [meta.helm.sh/release-name]
+  namespaceMark: meta.helm.sh/release-namespace
+  steering: [helm.sh/resource-policy]
+  optOuts: {helm.sh/hook: "*"}
+  helmReleases: all
+  runByPeople: true
+
+- use: kubectl
+  managers: [kubectl-client-side-apply, kubectl]
+  runByPeople: true
+
+# The Kubernetes provider: `kubernetes_manifest`, then the typed resources.
+- use: terraform
+  managers: [Terraform, HashiCorp]
+  lastApplied: false
+  runByPeople: true
+
+- <<: *helm
+  use: terraform
+  managers: ["terraform-provider-helm*"]
+  helmReleases: own
+
+- use: pulumi
+  managers: ["pulumi-kubernetes*"]
+  runByPeople: true
+
+- <<: *helm
+  use: pulumi
+  managers: ["pulumi-resource-kubernetes*"]
+  helmReleases: own
+
+- <<: *helm
+  use: fleet
+  managers: [fleetagent]
+  users:
+    - system:serviceaccount:cattle-fleet-system:fleet-agent
+    - system:serviceaccount:cattle-fleet-system:fleet-default
+    - system:serviceaccount:cattle-fleet-local-system:fleet-agent
+    - system:serviceaccount:cattle-fleet-local-system:fleet-default
+  helmReleases: own
+  runByPeople: false

@@ -19,10 +19,18 @@ use crate::text::decode;
 use crate::text::{Place, Problem};
 use crate::yaml::{self, Node};
 
-const WITHOUT_FILE: &str = "appliers: [argocd, flux]";
 const MAX_MODE_OVERRIDES: usize = 1_000;
 const POLL_INTERVAL: Period = Period::seconds(30);
 const MAX_STALENESS: Period = Period::seconds(900);
+
+/// Who is followed when there is no config file.
+#[derive(Clone, Copy)]
+pub enum DefaultAppliers {
+    /// Argo CD and Flux. Their accounts are known, so a webhook can tell them from people.
+    Controllers,
+    /// Helm too, for the commands that only read.
+    WithHelm,
+}
 
 #[derive(Default, Deserialize)]
 #[serde(default, deny_unknown_fields, rename_all = "camelCase")]
@@ -42,7 +50,7 @@ struct Written {
     #[serde(deserialize_with = "or_empty")]
     sources: Vec<source::Written>,
     #[serde(deserialize_with = "or_empty")]
-    appliers: Vec<applier::Written>,
+    appliers: Vec<applier::Entry>,
 }
 
 /// Gives the bytes at a path. Errors call the file by the name that comes with it.
@@ -69,9 +77,12 @@ impl Config {
         reader.config(written)
     }
 
-    pub fn without_file() -> Result<Self, Problem> {
-        let config =
-            Self::parse("the default config".as_ref(), "".as_ref(), &|_, _| Ok(WITHOUT_FILE.into()))?;
+    pub fn without_file(appliers: DefaultAppliers) -> Result<Self, Problem> {
+        let text = match appliers {
+            DefaultAppliers::Controllers => "appliers: [argocd, flux]",
+            DefaultAppliers::WithHelm => "appliers: [argocd, flux, helm]",
+        };
+        let config = Self::parse("the default config".as_ref(), "".as_ref(), &|_, _| Ok(text.into()))?;
         Ok(Self { files: Vec::new(), ..config })
     }
 
@@ -153,13 +164,16 @@ impl Reader<'_> {
         let mut trusted = written.trusted.unwrap_or_default();
         trusted.users.extend(identities::trusted_users().map(Pattern::Exact));
         trusted.groups.extend(identities::TRUSTED_GROUPS.iter().map(|group| Pattern::Exact((*group).into())));
-        let appliers: Vec<_> = written.appliers.into_iter().flat_map(|entry| entry.0).collect();
+        self.check_use_entries()?;
+        let appliers = applier::rows_of(written.appliers);
+        let appliers_place = Place::new(&self.file, self.outline.get("appliers").map_or(0, |node| node.line));
         trusted.users.extend(appliers.iter().flat_map(|applier| applier.users.clone()));
         trusted.groups.extend(appliers.iter().flat_map(|applier| applier.groups.clone()));
         Ok(Config {
             mode: written.mode.unwrap_or_default(),
             mode_overrides: self.placed(written.mode_overrides)?,
             appliers,
+            appliers_place,
             additions: written.additions.unwrap_or_default(),
             trusted,
             rules,
@@ -169,6 +183,19 @@ impl Reader<'_> {
             digest: digest(self.files.iter().map(|(_, bytes)| bytes)),
             files: self.files,
         })
+    }
+
+    fn check_use_entries(&self) -> Result<(), Problem> {
+        let entries = self.outline.list_at(&["appliers"]).iter().enumerate();
+        for (index, entry) in entries.filter(|(_, entry)| entry.text_at(&["use"]).is_some()) {
+            if let Some((key, node)) = entry.members().find(|(key, _)| !applier::KEYS_WITH_USE.contains(key))
+            {
+                return Err(Place::new(&self.file, node.line).problem(format_args!(
+                    "appliers[{index}].{key}: `use` takes only `users`, `groups` and `namespaces`"
+                )));
+            }
+        }
+        Ok(())
     }
 
     fn placed(&self, mut entries: Vec<ModeOverride>) -> Result<Vec<ModeOverride>, Problem> {

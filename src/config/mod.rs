@@ -14,8 +14,9 @@ use serde::Deserialize;
 
 use crate::ignore::{Advice, RuleSet};
 use crate::kubernetes::identities;
-use crate::text::Pattern;
+use crate::text::{Pattern, Place};
 pub use applier::{Applier, Failure, OwnerKind};
+pub use load::DefaultAppliers;
 pub use mode_override::{Choice, ModeOverride, Requesters, fits};
 pub use source::{Auth, Chart, Origin, Remote, SourceConfig, is_exact_version};
 pub use switch::{PauseTarget, Switch};
@@ -28,6 +29,7 @@ pub struct Config {
     pub mode_overrides: Vec<ModeOverride>,
     pub additions: Additions,
     pub appliers: Vec<Applier>,
+    pub appliers_place: Place,
     /// The built-in writers and the file's.
     pub trusted: Trusted,
     pub rules: RuleSet,

@@ -37,7 +37,7 @@ pub enum Requesters {
     ServiceAccounts,
 }
 
-fn choice<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Choice, D::Error> {
+pub(super) fn choice<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Choice, D::Error> {
     or_empty(deserializer).map(Some)
 }
 

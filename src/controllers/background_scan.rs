@@ -140,7 +140,7 @@ impl BackgroundScan {
             let values = values_to_read(&gaps.forbidden, &tally.secret_namespaces);
             info!(
                 kinds,
-                values, "the scan may not read some kinds that git declares; these chart values would let it"
+                values, "the scan may not read some kinds that are declared; these chart values would let it"
             );
         }
         tally.forbidden = gaps.forbidden;
@@ -258,7 +258,7 @@ impl BackgroundScan {
             (&provenance.source, &provenance.revision, provenance.place.as_ref().map(ToString::to_string));
         let Regarding { kind, namespace, name, .. } = &regarding;
         warn!(kind, namespace, name, what, source, commit, file, "drift found by scan");
-        let note = format!("Differs from git: {what} ({provenance})");
+        let note = format!("Differs from {}: {what} ({provenance})", provenance.declarer());
         self.events.send(Event { regarding, reason: "DriftDetected", action: "Scan", note });
     }
 }

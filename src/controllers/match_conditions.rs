@@ -5,9 +5,11 @@ use std::collections::BTreeSet;
 
 use k8s_openapi::api::admissionregistration::v1::MatchCondition;
 
-use super::webhook_rules::{Purpose, RuleEntry};
-use crate::config::Config;
-use crate::declared::{annotation, baseline};
+use super::cel::{has_entry, is_any, is_user, list};
+use super::webhook_rules::{Purpose, RuleEntry, appliers_with_records};
+use crate::config::{Applier, Config};
+use crate::declared::release::{NAMESPACE_MARK, RECORD_PREFIX};
+use crate::declared::{Snapshot, annotation, baseline};
 use crate::json::quoted;
 use crate::kubernetes::{FOLDED_ENTRIES, OUR_PREFIX};
 use crate::text::Pattern;
@@ -32,23 +34,31 @@ const RBAC: &str = "rbac.authorization.k8s.io";
 /// A write to `status` concerns us only if it changes annotations, which it can.
 const NOT_ONLY_STATUS: &str = r#"!has(request.subResource) || request.subResource != "status" || object.metadata.?annotations != oldObject.metadata.?annotations"#;
 
+/// A Namespace's request has its own name here.
+const NAMESPACE: &str = r#"(has(request.namespace) ? request.namespace : "")"#;
+
 const IS_SCALE: &str = r#"has(request.subResource) && request.subResource == "scale""#;
 
 /// `release` is the name that the chart gives its objects, and `entries` are the webhook's rules.
 pub fn conditions(
-    config: &Config,
+    snapshot: &Snapshot,
     release: Option<&str>,
     purpose: Purpose,
     entries: &BTreeSet<RuleEntry>,
 ) -> Vec<MatchCondition> {
-    let is_trusted = format!(
-        "(has(request.userInfo.username) && ({})) || (has(request.userInfo.groups) && request.userInfo.groups.exists(group, {}))",
-        is_any("request.userInfo.username", &config.trusted.users),
-        is_any("group", &config.trusted.groups),
-    );
+    let config = &snapshot.config;
+    let mut is_trusted = is_user(&config.trusted.users, &config.trusted.groups);
+    let mut needs_upkeep = needs_upkeep(config);
+    // Only we can tell whose an object is. So the users of a `use` entry are judged by the webhook that fails open,
+    // where there is one, and can deploy while we are down.
+    if let Some(is_applier) = is_named_applier(config).filter(|_| purpose != Purpose::Everything) {
+        needs_upkeep =
+            format!("({NOT_ONLY_STATUS}) && ({needs_upkeep} || (({is_applier}) && !({is_trusted})))");
+        is_trusted += &format!(" || {is_applier}");
+    }
     let conditions = match purpose {
         Purpose::AnnotationUpkeep => {
-            vec![("needs-upkeep", Some(needs_upkeep(config))), ("trusted", Some(is_trusted))]
+            vec![("needs-upkeep", Some(needs_upkeep)), ("trusted", Some(is_trusted))]
         }
         _ => vec![
             ("not-only-status", (purpose != Purpose::Deletes).then(|| NOT_ONLY_STATUS.into())),
@@ -57,11 +67,17 @@ pub fn conditions(
         ],
     };
     let declared =
-        (DECLARED, (!config.appliers.is_empty()).then(|| may_be_declared(config, purpose, entries)));
+        (DECLARED, (!config.appliers.is_empty()).then(|| may_be_declared(snapshot, purpose, entries)));
     let conditions = conditions.into_iter().chain([declared]);
     conditions
         .filter_map(|(name, expression)| Some(MatchCondition { name: name.into(), expression: expression? }))
         .collect()
+}
+
+fn is_named_applier(config: &Config) -> Option<String> {
+    let scopes = || config.appliers.iter().flat_map(|applier| &applier.scopes);
+    let (users, groups) = (scopes().flat_map(|scope| &scope.users), scopes().flat_map(|scope| &scope.groups));
+    config.names_appliers().then(|| is_user(users, groups))
 }
 
 /// A trusted write concerns us if the object has something of ours, or if it takes fields from an applier.
@@ -71,15 +87,17 @@ fn needs_upkeep(config: &Config) -> String {
             format!("({object} != null && {object}.metadata.?annotations[?{}].hasValue())", quoted(key))
         })
     });
-    let managers = applier_managers(config);
+    let is_appliers = |subject| is_any(subject, config.applier_managers());
     let by_applier = [
         has_entry("oldObject", &format!("entry.manager.startsWith({})", quoted(OUR_PREFIX))),
         format!(
-            r#"(!(has(request.options) && request.options != null && has(request.options.fieldManager) && request.options.fieldManager in {managers}) && {})"#,
+            r#"(!(has(request.options) && request.options != null && has(request.options.fieldManager) && ({})) && {})"#,
+            is_appliers("request.options.fieldManager"),
             has_entry(
                 "oldObject",
                 &format!(
-                    "entry.manager in {managers} && !(entry in object.metadata.?managedFields.orValue([]))"
+                    "({}) && object != null && !(entry in object.metadata.?managedFields.orValue([]))",
+                    is_appliers("entry.manager")
                 )
             ),
         ),
@@ -92,16 +110,12 @@ fn needs_upkeep(config: &Config) -> String {
         .join(" || ")
 }
 
-/// A kind that a source lists, an object with a field of an applier's or a saved baseline, or a `Scale`, which
-/// may show nothing of the applier.
-fn may_be_declared(config: &Config, purpose: Purpose, entries: &BTreeSet<RuleEntry>) -> String {
-    let is_appliers = format!(
-        "(entry.manager in {} || entry.manager == {})",
-        applier_managers(config),
-        quoted(FOLDED_ENTRIES)
-    );
+/// A kind that a source lists, an object of an applier's or with a saved baseline, a Helm release's record, or a
+/// `Scale`, which may show nothing of the applier.
+fn may_be_declared(snapshot: &Snapshot, purpose: Purpose, entries: &BTreeSet<RuleEntry>) -> String {
+    let config = &snapshot.config;
     let mut cases = vec![
-        has_entry("oldObject", &is_appliers),
+        is_applied("oldObject", config),
         format!(
             r#"(request.operation + " " + request.resource.group + "/" + request.resource.resource) in {}"#,
             list(entries.iter().filter_map(RuleEntry::listed_name))
@@ -116,25 +130,60 @@ fn may_be_declared(config: &Config, purpose: Purpose, entries: &BTreeSet<RuleEnt
     ];
     if purpose == Purpose::AnnotationUpkeep {
         // An apply after the managed fields were reset.
-        cases.push(has_entry("object", &is_appliers));
+        cases.push(is_applied("object", config));
     }
+    cases.extend(is_release_record(snapshot));
     cases.join(" || ")
 }
 
-/// CEL for "`object` has a managedFields `entry` for which `test` holds".
-fn has_entry(object: &str, test: &str) -> String {
-    format!(
-        "({object} != null && has({object}.metadata.managedFields) && {object}.metadata.managedFields.exists(entry, has(entry.manager) && {test}))"
-    )
+/// CEL for "`object` may have been applied by an applier, where that is followed".
+fn is_applied(object: &str, config: &Config) -> String {
+    let has_managers = |managers: Vec<&Pattern>| {
+        let folded = Pattern::Exact(FOLDED_ENTRIES.into());
+        has_entry(object, &format!("({})", is_any("entry.manager", managers.into_iter().chain([&folded]))))
+    };
+    let release_namespace = format!("{object}.metadata.?annotations[?{}]", quoted(NAMESPACE_MARK));
+    let (everywhere, limited): (Vec<_>, Vec<_>) =
+        config.appliers.iter().partition(|applier| applier.namespaces().is_none());
+    let mut cases = BTreeSet::new();
+    if !everywhere.is_empty() {
+        cases.insert(has_managers(everywhere.iter().flat_map(|applier| &applier.managers).collect()));
+    }
+    for applier in limited {
+        let namespace = match applier.uses_helm() {
+            true => format!("{release_namespace}.orValue({NAMESPACE})"),
+            false => NAMESPACE.into(),
+        };
+        let is_covered = is_covered(&namespace, applier);
+        cases.insert(format!("({} && ({is_covered}))", has_managers(applier.managers.iter().collect())));
+    }
+    // A program that is built on Helm may write under any name.
+    for applier in config.appliers.iter().filter(|applier| applier.takes_all_releases()) {
+        let is_covered = is_covered(&format!("{release_namespace}.value()"), applier);
+        cases.insert(format!("({object} != null && {release_namespace}.hasValue() && ({is_covered}))"));
+    }
+    Vec::from_iter(cases).join(" || ")
 }
 
-fn applier_managers(config: &Config) -> String {
-    list(config.applier_managers().map(String::from))
+/// A collection delete has no name, but an old object.
+fn is_release_record(snapshot: &Snapshot) -> Option<String> {
+    let is_covered = |applier: &Applier| match applier.owner {
+        // A HelmRelease may keep its records anywhere.
+        Some(_) => "true".into(),
+        None => is_covered(NAMESPACE, applier),
+    };
+    let covered: BTreeSet<_> = appliers_with_records(snapshot).map(is_covered).collect();
+    (!covered.is_empty()).then(|| {
+        format!(
+            r#"(request.resource.group == "" && (oldObject != null ? oldObject : object).metadata.?name.orValue("").startsWith({}) && ({}))"#,
+            quoted(RECORD_PREFIX),
+            Vec::from_iter(covered).join(" || ")
+        )
+    })
 }
 
-fn list(names: impl Iterator<Item = String>) -> String {
-    let names: BTreeSet<_> = names.map(|name| quoted(&name)).collect();
-    format!("[{}]", Vec::from_iter(names).join(", "))
+fn is_covered(namespace: &str, applier: &Applier) -> String {
+    applier.namespaces().map_or_else(|| "true".into(), |patterns| is_any(namespace, patterns))
 }
 
 fn is_own_object(release: &str) -> String {
@@ -147,18 +196,4 @@ fn is_own_object(release: &str) -> String {
         r#"has(request.name) && (request.kind.group + "/" + request.kind.kind + "/" + request.name) in [{}]"#,
         own.join(", ")
     )
-}
-
-/// CEL for "`subject` matches one of `patterns`". Names appear only as string literals.
-fn is_any(subject: &str, patterns: &[Pattern]) -> String {
-    let exact: Vec<_> = patterns.iter().filter_map(Pattern::exact).map(quoted).collect();
-    let globs = patterns.iter().filter_map(|pattern| match pattern {
-        Pattern::Any => Some("true".into()),
-        Pattern::Regex { regex, .. } => Some(format!("{subject}.matches({})", quoted(regex.as_str()))),
-        Pattern::Exact(_) => None,
-    });
-    std::iter::once(format!("{subject} in [{}]", exact.join(", ")))
-        .chain(globs)
-        .collect::<Vec<_>>()
-        .join(" || ")
 }

@@ -13,6 +13,7 @@ use tracing::{info, warn};
 
 use crate::cluster::{Api, ApiError, Collection, Document, OwnerCache};
 use crate::config::Config;
+use crate::declared::release::Driver;
 use crate::declared::{Owner, OwnerSource, Owners, WatchState};
 use crate::sync::Store;
 use crate::telemetry::Outage;
@@ -21,6 +22,8 @@ use crate::telemetry::Outage;
 const FIRST_LIST_TIMEOUT: Duration = Duration::from_secs(20);
 /// A watch that resumes with nothing to tell gives no sign of it. One that still fails says so sooner than this.
 const RECOVERED_AFTER: Duration = Duration::from_secs(90);
+/// Readiness also waits for Helm's releases, which another task reads.
+const READINESS_POLL: Duration = Duration::from_millis(25);
 
 pub struct OwnerController {
     pub api: Api,
@@ -71,6 +74,7 @@ impl OwnerController {
                     }
                 }
                 Some((position, event)) = events.next() => self.handle(&mut watched[position], event),
+                () = tokio::time::sleep(READINESS_POLL), if !self.owners.is_ready() => {}
                 _ = checks.tick() => watched.iter_mut().for_each(|watched| self.check_recovery(watched)),
             }
             if !self.owners.is_ready() {
@@ -184,7 +188,9 @@ impl OwnerController {
     fn check_readiness(&self, config: &Config, is_overdue: bool) {
         let (owners, mut untried) = (self.owners.load(), OwnerSource::all(&config.appliers));
         untried.retain(|source| owners.state_of(source).is_none());
-        if untried.is_empty() || is_overdue {
+        let has_releases =
+            Driver::used_by(&config.appliers).iter().all(|driver| owners.releases.state(*driver).is_some());
+        if (untried.is_empty() && has_releases) || is_overdue {
             let failed = || WatchState::Failed("the API server has not answered".into());
             self.owners.update(|owners| untried.iter().for_each(|source| owners.set_state(source, failed())));
             self.owners.set_ready();

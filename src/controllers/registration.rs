@@ -195,12 +195,7 @@ impl Registration {
         WebhookFields {
             name: webhook.name.clone(),
             rules: Some(webhook_rules::rules(&entries)),
-            match_conditions: Some(match_conditions::conditions(
-                &state.snapshot.config,
-                release,
-                purpose,
-                &entries,
-            )),
+            match_conditions: Some(match_conditions::conditions(&state.snapshot, release, purpose, &entries)),
             client_config: CaBundle::unless_empty(bundle),
         }
     }

@@ -80,10 +80,11 @@ fn describe(
 ) -> Value {
     let paths: Vec<_> =
         scanned.drift.iter().take(MAX_PATHS).map(|field| field.finding.path.as_str()).collect();
+    let declarer = provenance.declarer();
     let message = match (paths.join(", "), scanned.total - paths.len()) {
-        _ if state == "missing" => "Declared in git, but not in the cluster".into(),
-        (paths, 0) => format!("Differs from git: {paths}"),
-        (paths, more) => format!("Differs from git: {paths} and {more} more"),
+        _ if state == "missing" => format!("Declared in {declarer}, but not in the cluster"),
+        (paths, 0) => format!("Differs from {declarer}: {paths}"),
+        (paths, more) => format!("Differs from {declarer}: {paths} and {more} more"),
     };
     let edit = scanned.drift.iter().filter_map(|field| field.edit.as_ref()).max_by_key(|edit| edit.time);
     let location = provenance.applied.as_ref().and_then(|applied| applied.locations.first());

@@ -1,10 +1,13 @@
 //! The `rules` of our webhooks: which operations on which kinds the API server should consider sending us.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::slice::from_ref;
 
 use k8s_openapi::api::admissionregistration::v1::RuleWithOperations;
 
+use crate::config::Applier;
 use crate::declared::Snapshot;
+use crate::declared::release::Driver;
 use crate::kubernetes::{Resource, status_carries_annotations};
 
 /// The version of an entry for what appliers declare, which may be in any.
@@ -25,7 +28,7 @@ pub enum Purpose {
     Deletes,
     /// Where a site allows no mutating webhook.
     Everything,
-    /// Trusted writes after which our annotations must change. This entry always fails open.
+    /// Trusted writes after which our annotations must change, and all by the users of a `use` entry. This entry always fails open.
     AnnotationUpkeep,
 }
 
@@ -87,7 +90,8 @@ fn entries_for(resource: &Resource, version: &str, purpose: Purpose, is_listed: 
 }
 
 pub fn wanted(snapshot: &Snapshot, purpose: Purpose) -> BTreeSet<RuleEntry> {
-    let mut entries = BTreeSet::new();
+    let judges_too = purpose == Purpose::AnnotationUpkeep && snapshot.config.names_appliers();
+    let (purpose, mut entries) = (if judges_too { Purpose::Everything } else { purpose }, BTreeSet::new());
     for kind in &snapshot.kinds {
         let Some(resource) = &kind.resource else { continue };
         // The API server converts to the version that a rule names.
@@ -105,11 +109,23 @@ pub fn wanted(snapshot: &Snapshot, purpose: Purpose) -> BTreeSet<RuleEntry> {
     for resource in served.filter(|resource| snapshot.kind(&resource.group, &resource.kind).is_none()) {
         entries.extend(entries_for(resource, ANY_VERSION, purpose, false));
     }
+    // An upgrade or a rollback begins by creating a record.
+    if matches!(purpose, Purpose::Writes | Purpose::Everything) {
+        let drivers = appliers_with_records(snapshot).flat_map(|applier| Driver::used_by(from_ref(applier)));
+        entries.extend(drivers.map(|driver| RuleEntry::new("", ANY_VERSION, driver.plural(), "CREATE")));
+    }
     if matches!(purpose, Purpose::Deletes | Purpose::Everything) {
         entries.insert(RuleEntry::new("", "v1", "namespaces", "DELETE"));
         entries.insert(RuleEntry::new("apiextensions.k8s.io", "v1", "customresourcedefinitions", "DELETE"));
     }
     entries
+}
+
+/// Those whose Helm releases we guard. Where Flux is followed but not installed, no `helm` must wait on us for its sake.
+pub fn appliers_with_records(snapshot: &Snapshot) -> impl Iterator<Item = &Applier> {
+    snapshot.config.helm_appliers().filter(|applier| {
+        applier.owner.as_ref().is_none_or(|owner| snapshot.resource(&owner.group, &owner.kind).is_some())
+    })
 }
 
 pub fn entries_in(rules: &[RuleWithOperations]) -> BTreeSet<RuleEntry> {

@@ -1,5 +1,5 @@
 //! What git declares. A [`Declaration`] comes from what an applier left on the object (`applied`),
-//! or from the listed sources, which are held as one immutable value:
+//! from a Helm `release`, or from the listed sources, which are held as one immutable value:
 //!
 //! ```text
 //!   Snapshot ─ config
@@ -16,6 +16,7 @@ pub mod baseline;
 mod declaration;
 mod object;
 mod provenance;
+pub mod release;
 mod snapshot;
 mod source;
 
@@ -24,6 +25,6 @@ pub use applied::{
 };
 pub use declaration::{Basis, Declaration};
 pub use object::{Declared, Role};
-pub use provenance::{AppliedFrom, Location, OwnerPresence, Provenance};
+pub use provenance::{AppliedFrom, FromRelease, Location, OwnerPresence, Provenance};
 pub use snapshot::{Entry, Kind, Snapshot};
 pub use source::{Caveat, CaveatKind, Contents, SkipReason, Skipped, Source};

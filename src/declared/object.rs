@@ -3,13 +3,14 @@
 
 mod packed;
 mod shared_name;
+mod stored_form;
 
 use std::sync::Arc;
 
 use crate::compare::Unknowable;
 use crate::hash::hash;
 use crate::json::{Json, Path, Side, write_key};
-use crate::kubernetes::{Autoscalers, Autoscaling, Resource, Target, split_api_version};
+use crate::kubernetes::{Autoscalers, Autoscaling, ObjectRef, Resource, Target, split_api_version};
 use crate::text::Place;
 use crate::yaml::{Node, Value};
 use packed::Packed;
@@ -40,8 +41,11 @@ pub enum Role {
 }
 
 impl Declared {
-    /// `node` is a manifest with its type, name and namespace in place.
-    pub fn new(node: Node, file: Arc<str>, names_namespace: bool) -> Self {
+    /// `node` has a type and a name. It is in `namespace` unless it names another.
+    pub fn of_manifest(mut node: Node, file: Arc<str>, namespace: &str) -> Self {
+        node.remove("status");
+        stored_form::fold_string_data(&mut node);
+        let names_namespace = stored_form::settle_identity(&mut node, namespace);
         let packed = Packed::new(&node);
         let field = |keys: &[&str]| node.text_at(keys).unwrap_or_default();
         let ((group, version), kind) = (split_api_version(field(&["apiVersion"])), field(&["kind"]));
@@ -67,6 +71,11 @@ impl Declared {
             has_unknowable: has_unknowable(&node),
             packed,
         }
+    }
+
+    pub fn id(&self) -> ObjectRef<'_> {
+        let Self { group, version, kind, namespace, name, .. } = self;
+        ObjectRef { group, version, kind, namespace, name }
     }
 
     pub fn tree(&self) -> Json<'_> {

@@ -4,11 +4,12 @@ use std::fmt;
 
 use serde::Serialize;
 
+use super::release;
 use crate::text::{Place, one_line};
 
 #[derive(Debug, Clone, Default, PartialEq)]
 pub struct Provenance {
-    /// A source's name, an owner as `Kind/namespace/name`, or else an applier's name.
+    /// A source's name, an owner or a Helm release as `Kind/namespace/name`, or else an applier's name.
     pub source: String,
     pub revision: String,
     /// Known only for a listed source.
@@ -24,6 +25,8 @@ pub struct AppliedFrom {
     pub owner: Option<String>,
     /// An Application may have several.
     pub locations: Vec<Location>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub release: Option<FromRelease>,
     /// The applier's own command that applies the object again.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub restore: Option<String>,
@@ -32,6 +35,20 @@ pub struct AppliedFrom {
     pub behind: Option<String>,
     #[serde(skip)]
     pub owner_presence: OwnerPresence,
+    /// Helm, kubectl and the like may or may not be run from git.
+    #[serde(skip)]
+    pub is_from_git: bool,
+}
+
+/// The Helm release that an object is part of.
+#[derive(Debug, Clone, Default, PartialEq, Serialize)]
+pub struct FromRelease {
+    pub name: String,
+    pub namespace: String,
+    /// `shop-1.2.0`
+    pub chart: Option<String>,
+    /// Absent unless the release's record has been read.
+    pub revision: Option<u32>,
 }
 
 #[derive(Debug, Clone, Copy, Default, PartialEq)]
@@ -76,6 +93,23 @@ impl Provenance {
         Some(rest.split_once('/').map_or((kind, None, rest), |(home, name)| (kind, Some(home), name)))
     }
 
+    pub fn is_from_git(&self) -> bool {
+        self.applied.as_ref().is_none_or(|applied| applied.is_from_git)
+    }
+
+    /// What declares the object, as the subject of a sentence.
+    pub fn declarer(&self) -> &'static str {
+        match self.release() {
+            _ if self.is_from_git() => "git",
+            Some(_) => "the release",
+            None => "the last apply",
+        }
+    }
+
+    pub fn release(&self) -> Option<&FromRelease> {
+        self.applied.as_ref()?.release.as_ref()
+    }
+
     pub fn behind(&self) -> Option<&str> {
         self.applied.as_ref()?.behind.as_deref()
     }
@@ -101,10 +135,11 @@ pub(super) fn cite_revision(revision: &str) -> String {
     format!("{algorithm}{}", short(revision))
 }
 
-/// `platform@3f2a91c, apps/web.yaml:16`, or `Kustomization flux-system/shop, https://example.com/platform.git@3f2a91c, ./apps`
+/// `platform@3f2a91c, apps/web.yaml:16`, or `Kustomization flux-system/shop, https://example.com/platform.git@3f2a91c, ./apps`,
+/// or `Helm release shop/web, chart shop-1.2.0, revision 3`
 impl fmt::Display for Provenance {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Some(AppliedFrom { applier, owner, locations, .. }) = &self.applied else {
+        let Some(AppliedFrom { applier, owner, locations, release, .. }) = &self.applied else {
             write!(out, "{}@{}", self.source, self.short_revision())?;
             return self.place.iter().try_for_each(|place| write!(out, ", {place}"));
         };
@@ -115,7 +150,15 @@ impl fmt::Display for Provenance {
         for (position, location) in locations.iter().enumerate() {
             write!(out, "{}{location}", if position == 0 { ", " } else { " and " })?;
         }
-        Ok(())
+        let Some(FromRelease { name, namespace, chart, revision }) = release else { return Ok(()) };
+        // An owner's location has the chart, but its name need not be the release's.
+        if !self.source.starts_with(release::KIND) && revision.is_some() {
+            write!(out, ", release {}/{}", one_line(namespace), one_line(name))?;
+        }
+        if let Some(chart) = chart.as_ref().filter(|_| locations.is_empty()) {
+            write!(out, ", chart {}", one_line(chart))?;
+        }
+        revision.iter().try_for_each(|revision| write!(out, ", revision {revision}"))
     }
 }
 

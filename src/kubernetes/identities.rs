@@ -107,6 +107,11 @@ pub fn is_kubectl_apply(manager: &str) -> bool {
     matches!(manager, "kubectl" | "kubectl-client-side-apply")
 }
 
+/// Under the name `kubectl`, only a server-side apply is one. `rollout undo` and older versions' edits have it too.
+pub fn may_be_apply(manager: &str, is_server_side: bool) -> bool {
+    is_server_side || manager != "kubectl"
+}
+
 /// On an object that an applier manages, kubectl's own applies are hand edits too.
 pub fn is_by_hand(manager: &str) -> bool {
     manager.starts_with("kubectl") || is_interactive(manager)

@@ -24,6 +24,11 @@ impl<'a> ObjectRef<'a> {
         self.kind == "Secret"
     }
 
+    /// The namespace that it is in, or is.
+    pub fn home(&self) -> &'a str {
+        if (self.group, self.kind) == ("", "Namespace") { self.name } else { self.namespace }
+    }
+
     pub fn to_name(self, is_namespaced: bool) -> ObjectName {
         ObjectName {
             group: self.group.into(),
@@ -47,6 +52,11 @@ pub struct ObjectName {
 }
 
 impl ObjectName {
+    pub fn id(&self) -> ObjectRef<'_> {
+        let Self { group, version, kind, namespace, name } = self;
+        ObjectRef { group, version, kind, namespace: namespace.as_deref().unwrap_or_default(), name }
+    }
+
     /// `-n shop deployment.apps/web`
     pub fn arguments(&self) -> String {
         let namespace = self.namespace.as_ref().map(|name| format!("-n {} ", shell_word(name)));

@@ -6,6 +6,7 @@ mod selector;
 
 use std::collections::HashMap;
 
+use crate::config::{Applier, Config};
 use crate::declared::{Applied, Declaration, Owner, Owners, Snapshot};
 use crate::ignore::{Advice, Rule, RuleSet};
 
@@ -14,6 +15,7 @@ use crate::ignore::{Advice, Rule, RuleSet};
 pub fn lint(snapshot: &Snapshot, owners: &Owners, samples: &[Declaration<'_>]) -> Vec<Advice> {
     let config = &snapshot.config;
     let mut advice: Vec<_> = config.advice().cloned().collect();
+    advice.extend(unidentified_appliers(config));
     advice.extend(snapshot.sources.iter().flat_map(|source| source.advice()));
     let applied: Vec<_> = owners.applied(&config.appliers).collect();
     let mut check = |set: &RuleSet, declared: &mut Vec<Declaration<'_>>, sees_everything: bool| {
@@ -26,7 +28,7 @@ pub fn lint(snapshot: &Snapshot, owners: &Owners, samples: &[Declaration<'_>]) -
     if !config.rules.rules.is_empty() || !config.mode_overrides.is_empty() {
         let mut all: Vec<_> = listed()
             .map(|(_, it)| it)
-            .chain(applied.iter().flat_map(Applied::inventory))
+            .chain(applied.iter().flat_map(|owner| owner.inventory(snapshot)))
             .chain(samples.iter().copied())
             .collect();
         // What a rule was written for may be in a source that has not loaded, or in no inventory.
@@ -55,7 +57,7 @@ pub fn lint(snapshot: &Snapshot, owners: &Owners, samples: &[Declaration<'_>]) -
         for set in owner.rule_sets().filter(|set| !set.rules.is_empty() || !set.advice.is_empty()) {
             let (_, declared, is_whole) =
                 by_set.entry(std::ptr::from_ref(set)).or_insert((set, Vec::new(), true));
-            declared.extend(owner.inventory());
+            declared.extend(owner.inventory(snapshot));
             *is_whole &= owner.owner.is_some_and(Owner::has_inventory);
         }
     }
@@ -70,6 +72,17 @@ pub fn lint(snapshot: &Snapshot, owners: &Owners, samples: &[Declaration<'_>]) -
     advice.sort();
     advice.dedup();
     advice
+}
+
+/// It is a note, as the same config is right for `diff`.
+fn unidentified_appliers(config: &Config) -> impl Iterator<Item = Advice> {
+    config.appliers.iter().filter(|applier| applier.may_be_unidentified()).map(|Applier { name, .. }| {
+        Advice::note(
+            &config.appliers_place,
+            format!("`{name}` has no `users` or `groups`, so the webhook takes whoever runs it for the applier, and refuses no delete"),
+            format!("name your pipeline: {{use: {name}, users: [...]}}"),
+        )
+    })
 }
 
 fn check_rule(rule: &Rule, declared: &[Declaration<'_>], sees_everything: bool) -> Vec<Advice> {

@@ -1,18 +1,13 @@
-//! Decides what a YAML document declares, and puts it in the form that the server would store.
+//! Decides what a YAML document declares.
 
 use std::sync::Arc;
-
-use base64::Engine;
-use base64::prelude::BASE64_STANDARD;
 
 use super::{encrypted, variables};
 use crate::compare::Unknowable;
 use crate::config::Origin;
 use crate::declared::{Caveat, Contents, Declared, SkipReason, Skipped};
-use crate::json::Json;
-use crate::kubernetes::{Resource, split_api_version};
 use crate::text::{Place, short_line};
-use crate::yaml::{Node, Value};
+use crate::yaml::Node;
 
 const HOOKS: &[&str] = &["helm.sh/hook", "argocd.argoproj.io/hook"];
 
@@ -54,10 +49,8 @@ impl Manifests {
         if let Some(reason) = reason_to_skip(&node) {
             return self.skip(Place::new(file, node.line), title, reason);
         }
-        fold_string_data(&mut node);
-        let names_namespace = settle_identity(&mut node, &origin.namespace);
         self.weight += node.weight();
-        self.objects.push(Arc::new(Declared::new(node, file.clone(), names_namespace)));
+        self.objects.push(Arc::new(Declared::of_manifest(node, file.clone(), &origin.namespace)));
     }
 
     pub fn add_to(self, contents: &mut Contents) {
@@ -98,54 +91,4 @@ fn reason_to_skip(node: &Node) -> Option<SkipReason> {
     } else {
         node.text_at(&["metadata", "name"]).is_none_or(str::is_empty).then_some(SkipReason::Unnamed)
     }
-}
-
-/// The server moves a Secret's `stringData` into `data`, encoded.
-fn fold_string_data(node: &mut Node) {
-    if (node.text_at(&["apiVersion"]), node.text_at(&["kind"])) != (Some("v1"), Some("Secret")) {
-        return;
-    }
-    let Some((plain, root)) = node.remove("stringData").zip(node.members_mut()) else { return };
-    let data = root.entry("data".into()).or_insert(Node { line: plain.line, ..Node::default() });
-    match plain.value {
-        Value::Map(members) => {
-            if data.scalar() == Some(&Json::Null) {
-                data.value = Value::Map(Default::default());
-            }
-            let encoded = members.into_iter().map(|(key, mut member)| {
-                if member.scalar().and_then(Unknowable::of).is_none() {
-                    member.value = BASE64_STANDARD.encode(member.spelling().unwrap_or_default()).into();
-                }
-                (key, member)
-            });
-            if let Some(data) = data.members_mut() {
-                data.extend(encoded);
-            }
-        }
-        Value::Scalar(marker) if Unknowable::of(&marker).is_some() => data.value = Value::Scalar(marker),
-        _ => {}
-    }
-}
-
-/// Gives the object the namespace that it will have, and tells whether it named one itself.
-fn settle_identity(node: &mut Node, fallback: &str) -> bool {
-    let group = split_api_version(node.text_at(&["apiVersion"]).unwrap_or_default()).0;
-    let is_cluster_scoped =
-        Resource::is_builtin_cluster_scoped(group, node.text_at(&["kind"]).unwrap_or_default());
-    let own = node.at(&["metadata", "namespace"]).and_then(Node::spelling).filter(|name| !name.is_empty());
-    let line = node.line;
-    let Some(metadata) = node.members_mut().and_then(|root| root.get_mut("metadata")?.members_mut()) else {
-        return false;
-    };
-    // Left in by `kubectl get -o yaml`. They are never compared, and the second may copy a Secret.
-    metadata.remove("managedFields");
-    metadata.get_mut("annotations").and_then(|annotations| annotations.remove(crate::json::LAST_APPLIED));
-    metadata.remove("namespace");
-    if !is_cluster_scoped {
-        metadata.insert(
-            "namespace".into(),
-            Node { line, value: own.as_deref().unwrap_or(fallback).to_owned().into() },
-        );
-    }
-    own.is_some()
 }

@@ -1,4 +1,4 @@
-//! Whether an object that an owner lists, and that is not in the cluster, is missing. Git may have told the
+//! Whether an object that an owner or a Helm release lists, and that is not in the cluster, is missing. Git may have told the
 //! applier to skip it.
 
 use super::{Inspector, ScanResult, SyncStatus};
@@ -10,6 +10,14 @@ const MAY_BE_SKIPPED: &str = "unless git marks it `ssa: Ignore` or `reconcile: d
 
 pub async fn result(api: &Api, inspector: &Inspector<'_>, listed: Declaration<'_>) -> Option<ScanResult> {
     let applied = listed.applied()?;
+    if let Some(release) = applied.listing_release() {
+        // An upgrade that failed, or is under way, may have deleted it or not yet made it.
+        (release.listing(listed.object)? == Listing::Declared).then_some(())?;
+        let manifest = release.manifests_of(listed.object).next()?.1.tree();
+        let status =
+            applied.excluded_by(listed.object, &manifest).map_or(SyncStatus::Missing, SyncStatus::Unguarded);
+        return inspector.unseen(&[applied.declaration(listed.object, None, &manifest)], status);
+    }
     let (owner, kind) = (applied.owner?, applied.applier.owner.as_ref()?);
     let listing = owner.listing(listed.object)?;
     let is_skipped = match &owner.progress.reconciled_version {

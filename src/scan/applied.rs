@@ -1,11 +1,14 @@
-//! Scans a cluster for what the followed appliers have applied, and for what their owners list.
+//! Scans a cluster for what the followed appliers have applied, and for what their owners and releases list.
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use super::taken_over::MissingFromReleases;
 use super::{Gaps, Inspector, Report, SyncStatus, absent, cannot_list, parse_item, unserved};
 use crate::cluster::{Api, ApiError};
+use crate::declared::release::Driver;
 use crate::declared::{Declaration, Listing, Unguarded};
 use crate::kubernetes::{FOLDED_ENTRIES, ObjectRef, Resource, join_api_version};
+use crate::text::Pattern;
 
 /// Kinds that controllers make by the thousand. They are listed only if an inventory has one.
 const MADE_BY_CONTROLLERS: &[&str] = &[
@@ -44,7 +47,7 @@ pub async fn scan(api: &Api, inspector: &Inspector<'_>, gaps: &mut Gaps, report:
     let mut inventory: BTreeMap<_, Unseen<'_>> = BTreeMap::new();
     for listed in owners
         .iter()
-        .flat_map(|owner| owner.listed(|listing| listing != Listing::AwaitsPruning))
+        .flat_map(|owner| owner.listed(snapshot, |listing| listing != Listing::AwaitsPruning))
         .filter(|declaration| {
             scope.has_namespace(declaration.object.namespace) && !snapshot.lists(declaration.object)
         })
@@ -58,6 +61,9 @@ pub async fn scan(api: &Api, inspector: &Inspector<'_>, gaps: &mut Gaps, report:
             .insert(object.name, listed);
     }
 
+    let mut missing = MissingFromReleases::new(&inspector.owners.releases);
+    let final_report = report;
+    let report: Report<'_> = &mut |result| missing.hold(result).into_iter().for_each(&mut *final_report);
     let (tells_all, mut unread) =
         (!scope.is_thorough && inspector.owners.list_everything(&snapshot.config.appliers), Vec::new());
     for resource in snapshot.catalog.iter().flat_map(|catalog| catalog.storable()) {
@@ -92,6 +98,7 @@ pub async fn scan(api: &Api, inspector: &Inspector<'_>, gaps: &mut Gaps, report:
         };
         result.into_iter().for_each(&mut *report);
     }
+    missing.results().for_each(final_report);
     gaps.warnings.extend(cannot_list(&unread));
 }
 
@@ -136,8 +143,8 @@ impl KindScan<'_, '_> {
         let (api, inspector, resource) = (self.api, self.inspector, self.resource);
         let api_version = join_api_version(&resource.group, version);
         let mut each = |item: &str| {
-            let mut managers = inspector.snapshot.config.applier_managers().chain([FOLDED_ENTRIES]);
-            let may_be_applied = managers.any(|manager| item.contains(manager));
+            let managers = inspector.snapshot.config.applier_managers().map(Pattern::literal);
+            let may_be_applied = managers.chain([FOLDED_ENTRIES]).any(|manager| item.contains(manager));
             if !may_be_applied && self.unseen.is_empty() {
                 return Ok(());
             }
@@ -163,6 +170,19 @@ impl KindScan<'_, '_> {
                 .for_each(&mut *report);
             Ok(())
         };
-        api.list(&Api::path(&resource.group, version, namespace, &resource.plural, ""), &mut each).await
+        let path = Api::path(&resource.group, version, namespace, &resource.plural, "");
+        for query in queries_without_records(resource) {
+            api.list(&format!("{path}{query}"), &mut each).await?;
+        }
+        Ok(())
+    }
+}
+
+/// The lists that together have all of a kind but Helm's release records, which are large and never declared.
+fn queries_without_records(resource: &Resource) -> &'static [&'static str] {
+    match Driver::of_kind(&resource.group, &resource.kind) {
+        Some(Driver::Secret) => &["?fieldSelector=type!%3Dhelm.sh%2Frelease.v1"],
+        Some(Driver::ConfigMap) => &["?labelSelector=owner!%3Dhelm", "?labelSelector=owner%3Dhelm,!version"],
+        None => &[""],
     }
 }

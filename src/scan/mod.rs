@@ -2,7 +2,6 @@
 //! differ only in what they do with each [`ScanResult`].
 
 mod absent;
-mod access;
 mod applied;
 mod autoscalers;
 mod coverage;
@@ -11,6 +10,7 @@ mod listed;
 mod object;
 mod pauses;
 mod samples;
+mod taken_over;
 
 use std::collections::{BTreeSet, HashSet};
 use std::time::Instant;
@@ -18,7 +18,7 @@ use std::time::Instant;
 use jiff::Timestamp;
 
 use crate::adopt::{Adoption, Subject};
-use crate::cluster::Api;
+use crate::cluster::{Access, Api};
 use crate::declared::baseline::{Baseline, Observed, Resolution, World, resolve};
 use crate::declared::{Basis, Declaration, Entry, Kind, Owners, Provenance, Snapshot, Unguarded};
 use crate::json::Object;
@@ -27,7 +27,6 @@ use crate::pause;
 use crate::text::some_of;
 use crate::verdict::is_wholly_ignored;
 use crate::verdict::scan::{Scanned, Scanner};
-use access::Access;
 pub use coverage::Coverage;
 pub use file::file;
 pub use object::object;
@@ -138,7 +137,7 @@ pub struct ScanResult {
 #[derive(Debug, Clone, Copy, PartialEq, Eq, serde::Serialize)]
 #[serde(rename_all = "camelCase")]
 pub enum ComparedBy {
-    /// The whole manifest, from a listed source or last-applied.
+    /// The whole manifest, from a listed source, a Helm release or last-applied.
     Manifest,
     /// The fields that the applier manages, which do not show what was removed before we came.
     FieldOwnership,
@@ -237,7 +236,7 @@ impl<'s> Inspector<'s> {
             (group, kind, name) == (object.group, object.kind, object.name) && namespace != object.namespace
         };
         let has_namesake = match declaration.basis {
-            Basis::Applied(applied, _) => applied.inventory().any(is_namesake),
+            Basis::Applied(applied, _) => applied.inventory(self.snapshot).any(is_namesake),
             Basis::Listed(source, _) => (self.snapshot.entries())
                 .map(|(kind, entry)| self.snapshot.declaration(kind, entry))
                 .any(|other| {

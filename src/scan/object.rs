@@ -4,7 +4,7 @@ use super::{Inspector, ScanResult, Scope, SyncStatus, absent, autoscalers};
 use crate::cluster::Api;
 use crate::declared::{Listing, Owners, Snapshot, Unguarded};
 use crate::json::Object;
-use crate::kubernetes::{ObjectName, ObjectRef};
+use crate::kubernetes::ObjectName;
 
 #[derive(Debug, thiserror::Error)]
 pub enum NotScanned {
@@ -23,9 +23,7 @@ pub async fn object(
     scope: &Scope,
     object: &ObjectName,
 ) -> Result<ScanResult, Box<NotScanned>> {
-    let ObjectName { group, version, kind, name, .. } = object;
-    let id =
-        ObjectRef { group, version, kind, namespace: object.namespace.as_deref().unwrap_or_default(), name };
+    let id = object.id();
     let scope = Scope { namespace: object.namespace.clone(), ..scope.clone() };
     let mut inspector = Inspector::new(snapshot, owners, &scope);
     let listed = snapshot.declarations_of(id);
@@ -34,7 +32,7 @@ pub async fn object(
         .filter(|found| found.1 != Listing::AwaitsPruning);
     let inventory =
         inventory.as_ref().map(|(applied, _)| applied.declaration(id, None, &crate::json::Json::Null));
-    let served = snapshot.catalog.as_ref().and_then(|catalog| catalog.get(group, kind));
+    let served = snapshot.catalog.as_ref().and_then(|catalog| catalog.get(id.group, id.kind));
     let can_scale = served.is_some_and(|resource| resource.versions.iter().any(|version| version.scalable));
     if can_scale && let Some(warning) = autoscalers::read(api, &mut inspector).await {
         tracing::warn!("{warning}");

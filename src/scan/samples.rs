@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use crate::cluster::Api;
 use crate::declared::baseline::Baseline;
-use crate::declared::{Applied, Owners, Snapshot};
+use crate::declared::{Owners, Snapshot};
 use crate::ignore::Advice;
 use crate::json::Object;
 use crate::kubernetes::{LiveObject, ObjectRef};
@@ -33,7 +33,7 @@ pub async fn lint_with_samples(api: &Api, snapshot: &Snapshot, owners: &Owners) 
 fn sample_paths(snapshot: &Snapshot, owners: &Owners) -> BTreeSet<String> {
     let applied: Vec<_> = owners.applied(&snapshot.config.appliers).collect();
     let (mut paths, mut taken) = (BTreeSet::new(), HashMap::<_, usize>::new());
-    for listed in applied.iter().flat_map(Applied::inventory) {
+    for listed in applied.iter().flat_map(|owner| owner.inventory(snapshot)) {
         let id = listed.object;
         let Some(resource) = snapshot.resource(id.group, id.kind) else { continue };
         for rule in listed.rules(&snapshot.config).filter(|rule| rule.selector.matches_names(id)) {

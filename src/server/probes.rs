@@ -93,6 +93,12 @@ impl Probes {
         for applier in &config.appliers {
             drop(appliers.untrusted_writes.with_label_values(&[&applier.name]));
         }
+        let unreadable = owners.releases.all().filter(|release| release.problem.is_some()).count();
+        for (record, count) in
+            [("read", owners.releases.all().count() - unreadable), ("unreadable", unreadable)]
+        {
+            appliers.helm_releases.with_label_values(&[record]).set(gauge_value(count));
+        }
         let mut by_kind = BTreeMap::<&str, (usize, bool)>::new();
         for source in &watched {
             if let Some(state) = owners.state_of(source).filter(|state| **state != WatchState::NotInstalled) {

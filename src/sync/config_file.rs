@@ -9,7 +9,7 @@ use k8s_openapi::api::core::v1::ConfigMap;
 use tokio::sync::watch;
 
 use crate::MIB;
-use crate::config::Config;
+use crate::config::{Config, DefaultAppliers};
 use crate::file::read_bytes;
 use crate::text::{Place, Problem};
 
@@ -20,9 +20,14 @@ pub fn read_config(path: Option<&Path>) -> Result<Config, Problem> {
     read_config_for_lint(path)?.refusing_broken_rules()
 }
 
+/// The same for `diff` and `adopt`, whose defaults follow Helm too.
+pub fn read_config_for_comparing(path: Option<&Path>) -> Result<Config, Problem> {
+    path.map_or_else(|| Config::without_file(DefaultAppliers::WithHelm), |path| read_config(Some(path)))
+}
+
 /// Accepts rules that cannot run, leaving them in [`Config::advice`].
 pub fn read_config_for_lint(path: Option<&Path>) -> Result<Config, Problem> {
-    let Some(path) = path else { return Config::without_file() };
+    let Some(path) = path else { return Config::without_file(DefaultAppliers::Controllers) };
     Config::parse(path, &ConfigFile::new(path)?.folder, &from_disk)
 }
 

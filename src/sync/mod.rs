@@ -16,7 +16,7 @@ mod store;
 mod supervisor;
 mod tracker;
 
-pub use config_file::{ConfigFile, read_config, read_config_for_lint};
+pub use config_file::{ConfigFile, read_config, read_config_for_comparing, read_config_for_lint};
 pub use once::load_once;
 pub use readiness::Shortfall;
 pub use store::{State, Store};

@@ -11,6 +11,7 @@ pub struct ApplierMetrics {
     pub unguarded: IntGaugeVec,
     pub owners: IntGaugeVec,
     pub owners_up: IntGaugeVec,
+    pub helm_releases: IntGaugeVec,
 }
 
 impl ApplierMetrics {
@@ -45,6 +46,11 @@ impl ApplierMetrics {
                 "owners_up",
                 &["kind"],
                 "1 while an installed kind is watched, 0 while it cannot be read.",
+            )?,
+            helm_releases: new.gauges(
+                "helm_releases",
+                &["record"],
+                "Helm releases that are watched, by whether their record is read or unreadable.",
             )?,
         })
     }

@@ -53,6 +53,17 @@ impl Pattern {
         }
     }
 
+    /// The longest piece of a glob that every match contains.
+    pub fn literal(&self) -> &str {
+        match self {
+            Self::Any => "",
+            Self::Exact(text) => text,
+            Self::Regex { written, .. } => {
+                written.split(['*', '?']).max_by_key(|piece| piece.len()).unwrap_or_default()
+            }
+        }
+    }
+
     pub fn exact(&self) -> Option<&str> {
         match self {
             Self::Exact(text) => Some(text),

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 
-use super::requester::{Requester, is_member};
+use super::requester::Requester;
 use super::{Judge, rollback};
 use crate::config::Config;
 use crate::kubernetes::review::Request;
@@ -36,7 +36,7 @@ pub enum BreakGlass {
 
 impl Grant {
     /// The grant that `object` holds, if it is in force.
-    fn on(object: &LiveObject<'_>, config: &Config, now: Timestamp) -> Option<Self> {
+    pub(super) fn on(object: &LiveObject<'_>, config: &Config, now: Timestamp) -> Option<Self> {
         let grant =
             Self::check(object.annotation(REASON), Some(object.annotation(UNTIL)?), config, now).ok()?;
         grant.filter(|_| !is_void(object))
@@ -95,7 +95,7 @@ pub fn suggested_end(config: &Config, now: Timestamp) -> Timestamp {
 }
 
 pub fn may_open(request: &Request<'_>, config: &Config) -> bool {
-    is_member(&request.user_info, &config.break_glass.groups)
+    request.user_info.is_member(&config.break_glass.groups)
 }
 
 /// `false` only if nothing can let this request's drift in.
@@ -110,8 +110,10 @@ pub fn of_request(judge: &Judge<'_, '_>) -> BreakGlass {
     let read = |key| [new, old].map(|object| object?.annotation(key));
     let [reason, old_reason] = read(REASON);
     let [until, old_until] = read(UNTIL);
-    let held =
-        || old.and_then(|old| Grant::on(old, config, now)).map_or(BreakGlass::Closed, BreakGlass::Open);
+    let held = || {
+        let grant = old.filter(|_| judge.record.is_none()).and_then(|old| Grant::on(old, config, now));
+        grant.map_or(BreakGlass::Closed, BreakGlass::Open)
+    };
     // Taking over the management of a void grant would bring it to life.
     let revives = until.is_some() && old.is_some_and(is_void) && !new.is_some_and(is_void);
     let sets =
@@ -122,6 +124,9 @@ pub fn of_request(judge: &Judge<'_, '_>) -> BreakGlass {
     match Grant::check(reason, until, config, now) {
         // One that has run out opens nothing, as when an old export is applied.
         Ok(None) => held(),
+        _ if judge.record.is_some() => BreakGlass::Refused(
+            "a release record cannot be opened by itself; open the release: driftgate break-glass release/NAME".into(),
+        ),
         _ if !may_open(request, config) => {
             let groups: Vec<_> = config.break_glass.groups.iter().map(ToString::to_string).collect();
             BreakGlass::Refused(format!(

@@ -37,7 +37,8 @@ impl<'a> CascadeParent<'a> {
         }
     }
 
-    /// The declarations of each object in it: those that sources list, then those that these owners do.
+    /// The declarations of each object in it: those that sources list, then those that these owners and
+    /// Helm releases do.
     fn contents<'s>(
         self,
         snapshot: &'s Snapshot,
@@ -48,7 +49,7 @@ impl<'a> CascadeParent<'a> {
         });
         let applied = owners
             .iter()
-            .flat_map(Applied::inventory)
+            .flat_map(|owner| owner.inventory(snapshot))
             .filter(move |listed| self.holds(listed) && !snapshot.lists(listed.object));
         listed
             .map(|(kind, entries)| snapshot.declarations(kind, entries))
@@ -80,9 +81,15 @@ pub fn judge(judge: &Judge<'_, '_>) -> Result<Option<Verdict>, NoVerdict> {
         .filter(|_| may_cascade(request))
         .and_then(|old| CascadeParent::of(subject.id.kind, old));
     let owners = owners.applied(&snapshot.config.appliers).take_while(|_| parent.is_some());
-    let owners: Vec<_> =
-        owners.filter(|owner| !owner.applies_as(&request.user_info.username, &snapshot.config)).collect();
-    let mut contents = parent.into_iter().flat_map(|parent| parent.contents(snapshot, &owners)).peekable();
+    let owners: Vec<_> = owners.collect();
+    let is_requesters = |declaration: &Declaration<'_>| {
+        let is_applier = |applied: &Applied<'_>| {
+            applied.is_applier(declaration.object, &request.user_info, None, &snapshot.config)
+        };
+        declaration.applied().is_some_and(is_applier)
+    };
+    let contents = parent.into_iter().flat_map(|parent| parent.contents(snapshot, &owners));
+    let mut contents = contents.filter(|declarations| !declarations.iter().any(is_requesters)).peekable();
     if judge.baselines.is_empty() && contents.peek().is_none() {
         return Ok(None);
     }

@@ -1,7 +1,8 @@
 //! What judging a request comes to. It borrows nothing, so the request's trees can go before any wait.
 
-use super::Finding;
+use super::break_glass::Grant;
 use super::mode::ModeChoice;
+use super::{Finding, HandOperation, UntrustedApplier};
 use crate::declared::annotation::{Annotation, Blame};
 use crate::declared::baseline::Changes;
 use crate::declared::{Declaration, Provenance};
@@ -15,8 +16,9 @@ pub struct Verdict {
     pub carried: Annotation,
     pub rule_uses: Vec<RuleUse>,
     pub changes: Changes,
-    /// The applier that an untrusted requester seems to be.
-    pub untrusted_applier: Option<String>,
+    pub untrusted_applier: Option<UntrustedApplier>,
+    /// For a write to a Helm release's record: the break-glass that the release's objects have.
+    pub release_grant: Option<Grant>,
 }
 
 pub struct Drift {
@@ -39,6 +41,7 @@ pub enum Offence {
         parent: String,
         more: usize,
     },
+    Release(HandOperation),
 }
 
 /// The drift that a write introduces.

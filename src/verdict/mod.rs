@@ -15,6 +15,7 @@ mod drift;
 mod finding;
 mod mode;
 pub mod pause;
+mod release;
 mod request;
 mod requester;
 mod rollback;
@@ -32,8 +33,9 @@ pub use deletion::{is_wholly_ignored, may_cascade};
 pub use drift::{Drift, Fields, Offence, Verdict};
 pub use finding::Finding;
 pub use mode::Softened;
+pub use release::{HandOperation, HelmOperation, is_record_write};
 pub use request::{Judge, Triage, needs_trees, triage};
-pub use requester::Requester;
+pub use requester::{Requester, UntrustedApplier};
 pub use subject::Subject;
 
 /// All that a verdict depends on, besides the request.

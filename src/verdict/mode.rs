@@ -26,6 +26,10 @@ pub enum Softened {
     OwnersUnread,
     /// The ApplicationSet deletes no Application, so this may be one that it no longer makes.
     NotPruned,
+    /// The config names no user as the applier, and a delete has no field manager to go by.
+    Unidentified,
+    /// No object of the Helm release can be read, so we cannot see whether break-glass has opened it.
+    ReleaseUnread,
     /// The write changes only fields whose declared value is not known.
     Unknown,
 }
@@ -60,6 +64,11 @@ impl ModeChoice {
             Basis::Listed(source, _) => (context.staleness)(source).map(Softened::Stale),
             Basis::Applied(applied, _) if request.operation == Operation::Delete && !applied.is_pruned() => {
                 Some(Softened::NotPruned)
+            }
+            Basis::Applied(applied, _)
+                if request.operation == Operation::Delete && applied.is_unidentified(declaration.object) =>
+            {
+                Some(Softened::Unidentified)
             }
             Basis::Applied(applied, _) => {
                 let is_account = request.user_info.username.starts_with(SERVICE_ACCOUNT_PREFIX);

@@ -6,14 +6,19 @@ use serde_json::Value;
 use super::mode::{self, ModeChoice, Softened};
 use super::subject::id_of;
 use super::write::Write;
-use super::{Context, Drift, NoVerdict, Offence, Requester, Subject, Verdict, break_glass, deletion};
+use super::{
+    Context, Drift, NoVerdict, Offence, Requester, Subject, UntrustedApplier, Verdict, break_glass, deletion,
+    release,
+};
 use crate::config::Mode;
 use crate::declared::annotation::Annotation;
 use crate::declared::baseline::{self, AdmittedWrite, Baseline, Changes, Resolution, resolve};
+use crate::declared::release::Record;
 use crate::declared::{OwnerName, Snapshot, Unguarded};
 use crate::kubernetes::identities::{edits_in_place, is_by_hand, is_kubectl_apply};
 use crate::kubernetes::review::{LazyObject, Operation, Request};
 use crate::kubernetes::{LiveObject, status_carries_annotations};
+use crate::text::Pattern;
 
 /// For a larger object, looking whether a write changes anything can cost as much as judging it.
 const MAX_QUICK_LOOK: usize = 64 * 1024;
@@ -34,6 +39,8 @@ pub struct Judge<'a, 'r> {
     pub requester: Requester,
     /// Empty if the object is not guarded. For the applier's own write, what that write declares.
     pub baselines: Vec<Baseline<'a>>,
+    /// Set if the object is a Helm release's record, which has no baseline of its own.
+    pub record: Option<Record>,
     /// What the applier left on an object that is not guarded, and why it is not. Absent if the write would
     /// pass in any case.
     unguarded: Option<(Box<Baseline<'a>>, Unguarded)>,
@@ -62,7 +69,11 @@ pub fn triage(snapshot: &Snapshot, request: &Request<'_>) -> serde_json::Result<
         return Ok(Triage::Undeclared);
     }
     let is_listed = snapshot.lists(id_of(snapshot, request, request.object_name()?));
-    if !(is_listed || may_be_applied(snapshot, request) || deletion::may_cascade(request)) {
+    if !(is_listed
+        || release::is_record_write(config, request)
+        || may_be_applied(snapshot, request)
+        || deletion::may_cascade(request))
+    {
         return Ok(Triage::Undeclared);
     }
     let has_ours =
@@ -73,12 +84,15 @@ pub fn triage(snapshot: &Snapshot, request: &Request<'_>) -> serde_json::Result<
     {
         return Ok(Triage::NeedsJudging);
     }
-    let is_appliers =
-        config.applier_managers().any(|manager| request.field_manager.as_deref() == Some(manager));
-    let is_applied =
-        |old: &LazyObject<'_>| config.applier_managers().any(|manager| old.may_have_manager(manager));
+    let is_appliers = request
+        .field_manager
+        .as_ref()
+        .is_some_and(|name| config.applier_managers().any(|manager| manager.matches(name)));
+    let is_applied = |old: &LazyObject<'_>| {
+        config.applier_managers().any(|manager| old.may_have_manager(manager.literal()))
+    };
     Ok(match request.operation {
-        _ if is_listed => Triage::Allowed,
+        _ if is_listed || release::is_record_write(config, request) => Triage::Allowed,
         _ if !is_scale && !request.old_object.as_ref().is_some_and(is_applied) => Triage::Undeclared,
         Operation::Update if !is_appliers => Triage::NeedsJudging,
         _ => Triage::Allowed,
@@ -87,7 +101,13 @@ pub fn triage(snapshot: &Snapshot, request: &Request<'_>) -> serde_json::Result<
 
 impl<'a, 'r> Judge<'a, 'r> {
     pub fn new(context: &'a Context<'a>, request: &'a Request<'r>, subject: &'a Subject<'a>) -> Self {
-        let (mut baselines, unguarded) = match resolve(context.world, subject.id, subject.observed()) {
+        let config = &context.world.snapshot.config;
+        let record = release::record_in(config, request, subject);
+        let resolution = match record {
+            Some(_) => Resolution::Undeclared,
+            None => resolve(context.world, subject.id, subject.observed()),
+        };
+        let (mut baselines, unguarded) = match resolution {
             Resolution::Guarded(baselines) => (baselines, None),
             // An ApplicationSet that updates nothing still makes a deleted Application again.
             Resolution::Unguarded(baseline, Unguarded::NotUpdated) if subject.new.is_none() => {
@@ -97,26 +117,30 @@ impl<'a, 'r> Judge<'a, 'r> {
             Resolution::Undeclared => (Vec::new(), None),
         };
         let found = baselines.first().or(unguarded.as_ref().map(|(baseline, _)| &**baseline));
-        let applied = found.and_then(Baseline::applied_by);
-        let requester = Requester::of_request(request, subject, applied, &context.world.snapshot.config);
+        let requester = Requester::of_request(request, subject, found, config);
         let unguarded = unguarded.filter(|(baseline, _)| {
             requester != Requester::Trusted
                 && !subject.new.as_ref().is_some_and(|new| baseline.is_unaffected_by(new))
         });
         let mut keeps_annotation = false;
-        if let (Requester::Trusted, "", [baseline], Some(new)) =
+        if let (Requester::Trusted, "", [baseline, ..], Some(new)) =
             (requester, &*request.sub_resource, &baselines[..], &subject.new)
             && let Some(applied) = baseline.after_apply(new, subject.field_manager.as_deref())
         {
             // Argo CD's server-side diff is a dry run, and would show the removal of our annotation as OutOfSync.
-            keeps_annotation = request.dry_run && applied.desired() == baseline.desired();
+            let beneath = baseline.beneath_release();
+            keeps_annotation =
+                request.dry_run && applied.desired() == beneath.as_ref().unwrap_or(baseline).desired();
             baselines = vec![applied];
         }
-        Self { context, request, subject, requester, baselines, unguarded, keeps_annotation }
+        Self { context, request, subject, requester, baselines, record, unguarded, keeps_annotation }
     }
 
     /// `None` if the request touches nothing that is guarded.
     pub fn verdict(&self) -> Result<Option<Verdict>, NoVerdict> {
+        if let Some(record) = &self.record {
+            return release::judge(self, record);
+        }
         if let Some(owner) = self.owner_in_doubt() {
             return Err(NoVerdict::NeedsOwner(Box::new(owner)));
         }
@@ -205,7 +229,7 @@ impl<'a, 'r> Judge<'a, 'r> {
             carried: judged.carried,
             rule_uses: judged.rule_uses,
             changes: judged.changes,
-            untrusted_applier: None,
+            ..Verdict::default()
         })
     }
 
@@ -241,13 +265,18 @@ impl<'a, 'r> Judge<'a, 'r> {
 
     /// The applier that an untrusted requester seems to be. A delete names no field manager, but an applier's
     /// account is mostly named after one.
-    fn untrusted_applier(&self) -> Option<String> {
-        let applier = self.baselines.first()?.applied_by()?.applier;
-        let is_alike = |manager: &String| {
-            self.request.field_manager.as_ref() == Some(manager)
-                || self.request.user_info.username.ends_with(manager)
+    fn untrusted_applier(&self) -> Option<UntrustedApplier> {
+        let applied = self.baselines.first()?.applied_by()?;
+        let is_alike = |manager: &Pattern| {
+            self.request.field_manager.as_ref().is_some_and(|name| manager.matches(name))
+                || self.request.user_info.username.ends_with(manager.literal())
         };
-        (self.requester != Requester::Trusted && !self.is_preview() && applier.managers.iter().any(is_alike))
-            .then(|| applier.name.clone())
+        let may_be_applier = match self.requester {
+            Requester::Trusted => false,
+            Requester::ServiceAccount => true,
+            Requester::Person | Requester::Console => !applied.applier.run_by_people,
+        };
+        (may_be_applier && !self.is_preview() && applied.applier.managers.iter().any(is_alike))
+            .then(|| UntrustedApplier::new(applied, self.subject.id, self.request))
     }
 }

@@ -63,6 +63,18 @@ impl<'a> Subject<'a> {
         }
     }
 
+    /// Whether the write's field manager is one of these. Where the request names none, managedFields tell.
+    pub fn is_written_as(&self, is_one: impl Fn(&str) -> bool) -> bool {
+        match (&self.field_manager, &self.old, &self.new) {
+            (Some(manager), ..) => is_one(manager),
+            (None, Some(old), Some(new)) => {
+                new.fields().written_since(old.fields()).iter().any(|entry| is_one(&entry.manager))
+            }
+            (None, None, Some(new)) => new.fields().0.iter().any(|entry| is_one(&entry.manager)),
+            (None, _, None) => false,
+        }
+    }
+
     fn rewrite_scale(
         &mut self,
         context: &Context<'a>,

@@ -33,6 +33,16 @@
 {{- toYaml $config -}}
 {{- end }}
 
+{{/* The built-in appliers that are followed, as a list. A row of your own with helmReleases counts as helm. */}}
+{{- define "driftgate.appliers" -}}
+{{- range (include "driftgate.config" . | fromYaml).appliers -}}
+  {{- $entry := ternary (dict "use" .) . (kindIs "string" .) -}}
+  {{- if or $entry.use $entry.helmReleases }}
+- {{ $entry.use | default "helm" | quote }}
+  {{- end -}}
+{{- end -}}
+{{- end }}
+
 {{- define "driftgate.mainSource" -}}
 {{- $source := dict "name" "main" -}}
 {{- range $key, $value := pick .Values "repoURL" "targetRevision" "path" -}}

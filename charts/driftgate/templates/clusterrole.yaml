@@ -1,5 +1,5 @@
 {{- $name := include "driftgate.fullname" . -}}
-{{- $appliers := (include "driftgate.config" . | fromYaml).appliers | default list -}}
+{{- $appliers := include "driftgate.appliers" . | fromYamlArray -}}
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:
@@ -67,6 +67,18 @@ rules:
     resourceNames: [flux-operator, helm-controller, kustomize-controller]
     verbs: [watch]
   {{- end }}
+  {{- if without $appliers "argocd" "flux" "kubectl" }}
+  # Helm's release records, where HELM_DRIVER keeps them in ConfigMaps.
+  - apiGroups: [""]
+    resources: [configmaps]
+    verbs: [watch]
+  {{- end }}
+  {{- if .Values.rbac.secrets.allNamespaces }}
+  # Declared Secrets, and Helm's release records.
+  - apiGroups: [""]
+    resources: [secrets]
+    verbs: [get, list, watch]
+  {{- end }}
   # Scans. In the core group, "*" would take in secrets, pods/exec and nodes/proxy.
   - apiGroups: [""]
     resources:
@@ -81,9 +93,6 @@ rules:
       - podtemplates
       - replicationcontrollers
       - resourcequotas
-      {{- if .Values.rbac.secrets.allNamespaces }}
-      - secrets
-      {{- end }}
       - serviceaccounts
       - services
     verbs: [get, list]

@@ -26,7 +26,10 @@ impl ManagingApplier {
             let fields = ManagedFields::of(live);
             let has_written =
                 |applier: &&Applier| fields.0.iter().any(|entry| applier.writes_as(&entry.manager));
-            session.config.known_appliers().filter(has_written).cloned().collect()
+            // Anybody's `kubectl apply` would pass for an applier that the config does not name.
+            let counts =
+                |applier: &&Applier| !applier.writes_as("kubectl") || session.config.follows(applier);
+            session.config.known_appliers().filter(has_written).filter(counts).cloned().collect()
         };
         let owners = session.api.read_owners(&writers, &session.catalog, object.namespace.as_slice()).await;
         let (mut managing, owner) = {
@@ -76,6 +79,9 @@ impl ManagingApplier {
         }
         if let Some(why) = self.unguarded {
             return format!("{title} will not revert an edit by itself: {}.", why.explanation());
+        }
+        if self.applier.run_by_people {
+            return format!("{title} will not revert an edit until it is next deployed.");
         }
         let conditions = self.applier.reverts_if.as_ref().and_then(|conditions| {
             let is_met = |switch: &Switch| Some(switch.is_set_in(&self.target(switch)?.1));

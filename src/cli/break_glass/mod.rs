@@ -1,10 +1,11 @@
-//! Opens one object to hand edits for a while. It writes as the caller, so the webhook decides who may.
+//! Opens one object, or one Helm release, to hand edits for a while. It writes as the caller, so the webhook decides who may.
 
 mod close;
 mod list;
 mod managing_applier;
 mod open;
 mod pausing;
+mod release;
 
 use std::path::PathBuf;
 use std::time::Duration;
@@ -17,6 +18,7 @@ use super::target::{Target, check_namespace};
 use super::{Exit, Output};
 use crate::cluster::{Api, ApiError, Discovery};
 use crate::config::{Config, Period};
+use crate::declared::release::is_release;
 use crate::kubernetes::{Catalog, ObjectName};
 use crate::sync::read_config;
 use crate::text::one_line;
@@ -24,7 +26,7 @@ use crate::verdict::break_glass::{MAX_REASON, USUAL_LENGTH};
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// The object, as kubectl takes it [default: list what is open]
+    /// The object, as kubectl takes it, or release/NAME for a Helm release [default: list what is open]
     #[arg(value_name = "KIND/NAME")]
     object: Option<String>,
     /// Why; it is recorded with each edit
@@ -71,9 +73,11 @@ pub async fn run(args: Args) -> anyhow::Result<Exit> {
     let opening = (!args.close).then(|| opening(&args)).transpose()?;
     let session = Session::start(&args).await?;
     let object = target.resolve(&session.api).await?;
+    let parts =
+        if is_release(&object) { release::objects(&session, &object).await? } else { vec![object.clone()] };
     match opening {
-        Some(opening) => open::run(&session, &object, &opening).await,
-        None => close::run(&session, &object).await,
+        Some(opening) => open::run(&session, &object, &parts, &opening).await,
+        None => close::run(&session, &object, &parts).await,
     }
 }
 

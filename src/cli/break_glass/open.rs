@@ -7,6 +7,7 @@ use serde_json::json;
 use super::managing_applier::ManagingApplier;
 use super::{Session, pausing};
 use crate::cli::{Exit, complain, print};
+use crate::declared::release::is_release;
 use crate::json::Object;
 use crate::kubernetes::ObjectName;
 use crate::pause::PausedFor;
@@ -19,7 +20,14 @@ pub struct Opening {
     pub pauses: bool,
 }
 
-pub async fn run(session: &Session, object: &ObjectName, opening: &Opening) -> anyhow::Result<Exit> {
+/// `parts` are the objects that `whole` stands for: itself, or those of a Helm release. The first holds any pause.
+pub async fn run(
+    session: &Session,
+    whole: &ObjectName,
+    parts: &[ObjectName],
+    opening: &Opening,
+) -> anyhow::Result<Exit> {
+    let object = parts.first().unwrap_or(whole);
     let text = session.read(object).await?.with_context(|| format!("there is no {object}"))?;
     let live = Object::parse(&text).ok().with_context(|| format!("{object} is too large or too deep"))?;
     let managing = ManagingApplier::of(session, object, &live).await;
@@ -29,14 +37,18 @@ pub async fn run(session: &Session, object: &ObjectName, opening: &Opening) -> a
         Timestamp::from_second(Timestamp::now().as_second())? + opening.length.max(Duration::from_secs(2));
     let patch = json!({"metadata": {"annotations": {REASON: opening.reason, UNTIL: until}}});
     let mut held = None;
+    // So that nothing is left half done.
+    for part in parts.iter().filter(|_| opening.pauses || parts.len() > 1) {
+        session.patch("open", part, &patch, true).await?;
+    }
     if opening.pauses {
-        session.patch("open", object, &patch, true).await?;
         let managing = managing.as_ref().with_context(|| {
             format!("cannot pause: nothing shows that Argo CD or Flux applied {object}; leave out --pause")
         })?;
         held = Some(pausing::hold(session, managing, &PausedFor::new(object, until)).await?);
     }
-    if let Err(error) = session.patch("open", object, &patch, false).await {
+    for part in parts {
+        let Err(error) = session.patch("open", part, &patch, false).await else { continue };
         if let Some(target) = held.as_ref().and_then(|held| held.newly_on.as_ref()) {
             pausing::release(session, target, object).await.err().into_iter().for_each(complain);
         }
@@ -50,10 +62,13 @@ pub async fn run(session: &Session, object: &ObjectName, opening: &Opening) -> a
             "Nothing shows that Argo CD or Flux applied it. Whatever does may revert an edit.".into()
         }
     };
-    let arguments = object.arguments();
+    let arguments = whole.arguments();
+    let next = match is_release(whole) {
+        true => format!("To see what has changed: driftgate diff {arguments}"),
+        false => format!("To get an edit into git: driftgate adopt {arguments}"),
+    };
     print(&format!(
-        "{object} is open until {until}, for {}.\n{revert_forecast}\n\
-         To get an edit into git: driftgate adopt {arguments}\n\
+        "{whole} is open until {until}, for {}.\n{revert_forecast}\n{next}\n\
          To close it:             driftgate break-glass {arguments} --close\n",
         age(opening.length)
     ))?;

@@ -1,11 +1,13 @@
-//! The service account that an owner applies as. It is trusted with that owner's objects, and with no others.
+//! Who applies an object: the users of a `use` entry, or the service account that an owner applies as. They are
+//! trusted with those objects, and with no others.
 
 use super::paths::{first, text, values};
 use super::{Applied, Listing, Owner, Owners, WatchState};
-use crate::config::{Config, OwnerKind};
+use crate::config::{Applier, Config, OwnerKind};
 use crate::json::Json;
 use crate::kubernetes::ObjectRef;
 use crate::kubernetes::identities::{SERVICE_ACCOUNT_PREFIX, service_account_user};
+use crate::kubernetes::review::User;
 use crate::text::Pattern;
 
 /// The key of `argocd-cm` without which Argo CD uses no project's accounts.
@@ -179,8 +181,34 @@ fn account_of(username: &str) -> Option<(&str, &str)> {
 }
 
 impl Applied<'_> {
+    /// Whether this user is the applier of this object: the config names them, or the owner applies as them.
+    /// `manager` is the field manager that they write as.
+    pub fn is_applier(
+        &self,
+        id: ObjectRef<'_>,
+        user: &User<'_>,
+        manager: Option<&str>,
+        config: &Config,
+    ) -> bool {
+        let namespace = self.scope_namespace(id);
+        // Any program that is built on Helm can upgrade a release that another has installed.
+        let may_upgrade = |other: &Applier| {
+            other.owner.is_none()
+                && (other.takes_all_releases() || manager.is_some_and(|manager| other.writes_as(manager)))
+                && other.trusts(user, namespace)
+        };
+        self.applier.trusts(user, namespace)
+            || (self.is_plain_release() && config.helm_appliers().any(may_upgrade))
+            || self.applies_as(&user.username, config)
+    }
+
+    /// Whether nothing tells the applier of this object from a person who runs the same tool.
+    pub fn is_unidentified(&self, id: ObjectRef<'_>) -> bool {
+        self.applier.is_unidentified_in(self.scope_namespace(id))
+    }
+
     /// Whether the owner applies as this user.
-    pub fn applies_as(&self, username: &str, config: &Config) -> bool {
+    fn applies_as(&self, username: &str, config: &Config) -> bool {
         let (Some(kind), Some(account)) = (&self.applier.owner, account_of(username)) else { return false };
         let is_controller = self.controller_namespace == Some(account.0)
             && kind.controller_account.as_ref().is_some_and(|ending| account.1.ends_with(ending));

@@ -4,20 +4,22 @@
 mod accounts;
 mod application_set;
 mod behind;
+mod describe;
 mod inventory;
 mod locations;
 mod owner;
 mod owner_source;
 mod owners;
 mod paths;
+mod releases;
 mod unguarded;
 
-use super::{AppliedFrom, Basis, Declaration, OwnerPresence, Provenance};
+use super::release::{Release, Revision};
+use super::{Basis, Declaration, Snapshot};
 use crate::config::{Applier, OwnerKind};
 use crate::ignore::RuleSet;
 use crate::json::{Json, Object, split_api_version};
 use crate::kubernetes::{ObjectRef, Resource};
-use crate::text::shell_word;
 pub use inventory::Listing;
 use owner::INSTALLATION_ID;
 pub use owner::Owner;
@@ -35,6 +37,13 @@ pub struct Applied<'a> {
     pub marks: Vec<&'a str>,
     /// There is no last-applied, so the baseline comes from the fields that the applier manages.
     pub from_managed_fields: bool,
+    /// Its Helm release, if the records have been read.
+    pub release: Option<&'a Release>,
+    /// The revision of that which the object is compared with.
+    pub revision: Option<&'a Revision>,
+    /// The release's name and namespace, which the object or its owner tell without the records.
+    release_name: Option<(&'a str, &'a str)>,
+    chart_label: Option<&'a str>,
     /// The owner's name and namespace, as far as the marks give them.
     named: Option<(&'a str, Option<&'a str>)>,
     controller_namespace: Option<&'a str>,
@@ -65,12 +74,17 @@ impl<'a> Applied<'a> {
     ) -> Self {
         let settings = applier.owner.as_ref().and_then(|kind| owners.settings(kind, controller_namespace?));
         let marks = applier.marks().chain(settings.and_then(|settings| settings.mark.as_ref()));
+        let owned = owner.and_then(|owner| owner.release.as_ref());
         Self {
             applier,
             owner,
             settings,
             marks: marks.map(String::as_str).collect(),
             from_managed_fields: true,
+            release: owned.and_then(|owned| owners.releases.get(&owned.key)),
+            revision: None,
+            release_name: owned.map(|owned| (&*owned.key.name, &*owned.namespace)),
+            chart_label: None,
             named: None,
             controller_namespace,
             is_foreign: false,
@@ -116,7 +130,7 @@ impl<'a> Applied<'a> {
                 .or_else(|| owners.local(kind).find(lists_it))
                 .or_else(|| by_name().next())
         });
-        Self { named, is_foreign, ..Self::by(applier, owner, owners) }
+        Self { named, is_foreign, ..Self::by(applier, owner, owners) }.with_release_of(id, object)
     }
 
     pub fn declaration(
@@ -139,14 +153,48 @@ impl<'a> Applied<'a> {
     }
 
     /// What the owner lists as declared. Their content is not known here.
-    pub fn inventory(&'a self) -> impl Iterator<Item = Declaration<'a>> {
-        self.listed(Listing::may_be_declared)
+    pub fn inventory(&'a self, snapshot: &'a Snapshot) -> impl Iterator<Item = Declaration<'a>> {
+        self.listed(snapshot, Listing::may_be_declared)
     }
 
-    pub fn listed(&'a self, is_wanted: fn(Listing) -> bool) -> impl Iterator<Item = Declaration<'a>> {
-        let entries = self.owner.into_iter().flat_map(Owner::entries);
-        let wanted = entries.filter(move |(_, listing)| is_wanted(*listing));
+    /// A Helm release's manifest stands in for an inventory.
+    pub fn listed(
+        &'a self,
+        snapshot: &'a Snapshot,
+        is_wanted: fn(Listing) -> bool,
+    ) -> impl Iterator<Item = Declaration<'a>> {
+        let in_manifest = self.listing_release().into_iter().flat_map(move |release| {
+            release.objects().filter_map(move |id| {
+                let is_namespaced = snapshot.resource(id.group, id.kind).is_none_or(|kind| kind.namespaced);
+                Some((
+                    if is_namespaced { id } else { ObjectRef { namespace: "", ..id } },
+                    release.listing(id)?,
+                ))
+            })
+        });
+        let entries = self.owner.into_iter().flat_map(Owner::entries).chain(in_manifest);
+        let wanted = entries.filter(move |(id, listing)| is_wanted(*listing) && self.covers(*id));
         wanted.map(|(object, _)| self.declaration(object, None, &Json::Null))
+    }
+
+    /// How [`Self::listed`] has the object.
+    pub fn listing(&self, id: ObjectRef<'_>) -> Option<Listing> {
+        self.listing_release().map_or_else(|| self.owner?.listing(id), |release| release.listing(id))
+    }
+
+    /// The release, unless an owner has an inventory.
+    pub fn listing_release(&self) -> Option<&'a Release> {
+        self.release.filter(|_| !self.owner.is_some_and(Owner::has_inventory))
+    }
+
+    /// The namespace by which the applier's `namespaces` go for this object.
+    pub fn scope_namespace<'s>(&'s self, id: ObjectRef<'s>) -> &'s str {
+        self.release_name.map_or_else(|| id.home(), |(_, namespace)| namespace)
+    }
+
+    /// Whether the applier is followed where this object is.
+    pub fn covers(&self, id: ObjectRef<'_>) -> bool {
+        self.applier.covers(self.scope_namespace(id))
     }
 
     /// Whether an owner reference names the owner, for an applier whose objects have one.
@@ -173,50 +221,6 @@ impl<'a> Applied<'a> {
             name: name?.into(),
             namespace: namespace.or_else(only_home).map(Into::into),
         })
-    }
-
-    pub fn provenance(&self) -> Provenance {
-        let locations = self.owner.map(|owner| owner.locations(self.owners)).unwrap_or_default();
-        let source = self.owner_name().map(|parts| parts.into_iter().flatten().collect::<Vec<_>>().join("/"));
-        let has_kind = self.applier.owner.is_some();
-        let owner = source.as_ref().map(|path| {
-            if has_kind { path.replacen('/', " ", 1) } else { format!("{} {path}", self.applier.name) }
-        });
-        Provenance {
-            source: source.unwrap_or_else(|| self.applier.name.clone()),
-            revision: locations.iter().find_map(|location| location.revision.clone()).unwrap_or_default(),
-            place: None,
-            applied: Some(AppliedFrom {
-                applier: self.applier.name.clone(),
-                owner,
-                locations,
-                restore: self.restore_command(),
-                behind: self.owner.and_then(|owner| owner.behind(self.owners)),
-                owner_presence: self.owner_presence(),
-            }),
-        }
-    }
-
-    fn owner_presence(&self) -> OwnerPresence {
-        match self.owner {
-            None if self.is_owner_unread() => OwnerPresence::Unread,
-            None if self.named.is_some() && self.applier.owner.is_some() => OwnerPresence::Elsewhere,
-            Some(owner) if !self.owners.is_local(owner) => OwnerPresence::Elsewhere,
-            Some(owner) if owner.is_source_unread(self.owners) => OwnerPresence::SourceUnread,
-            _ => OwnerPresence::Known,
-        }
-    }
-
-    fn restore_command(&self) -> Option<String> {
-        let [_, namespace, name] = self.owner_name()?;
-        let qualified = namespace.into_iter().chain(name).collect::<Vec<_>>().join("/");
-        let words = self.applier.restore.as_ref()?.split(' ').map(|word| match word {
-            "{name}" => name.map(shell_word),
-            "{namespace}" => namespace.map(shell_word),
-            "{namespace/name}" => Some(shell_word(&qualified)),
-            _ => Some(word.into()),
-        });
-        Some(words.collect::<Option<Vec<_>>>()?.join(" "))
     }
 }
 

@@ -14,6 +14,7 @@ use super::paths::{first, text};
 use super::{OwnerSource, Owners, application_set};
 use crate::config::{Applier, OwnerKind};
 use crate::declared::baseline::Baseline;
+use crate::declared::release::{Driver, ReleaseKey};
 use crate::ignore::RuleSet;
 use crate::ignore::import::{import_list, import_settings};
 use crate::json::{Json, Object};
@@ -29,6 +30,7 @@ pub struct Owner {
     /// How it names the cluster that it deploys to, unless that is the usual name of its own.
     pub destination: Option<String>,
     pub progress: Progress,
+    pub release: Option<OwnedRelease>,
     /// Its inventory tells of all that was applied before this.
     pub(super) reconciled: Option<Timestamp>,
     /// Where its controller runs and has its settings. That is its own namespace, unless it names another.
@@ -42,6 +44,14 @@ pub struct Owner {
     pub(super) origin: Origin,
     inventory: Option<Inventory>,
     rules_fingerprint: u64,
+}
+
+/// The Helm release that a HelmRelease has made.
+#[derive(Debug, Clone)]
+pub struct OwnedRelease {
+    pub key: ReleaseKey,
+    /// The one that it is installed in.
+    pub namespace: String,
 }
 
 impl OwnerSource {
@@ -75,6 +85,7 @@ impl OwnerSource {
             name: name.into(),
             namespace: namespace.into(),
             rules,
+            release: owned_release(owner_kind, &live),
             reconciled: before.and_then(|before| before.reconciled),
             controller_namespace: text(
                 &live,
@@ -153,6 +164,13 @@ impl Owner {
     }
 }
 
+fn owned_release(owner_kind: &OwnerKind, live: &Json<'_>) -> Option<OwnedRelease> {
+    let paths = owner_kind.release.as_ref()?;
+    let (name, storage_namespace) = (text(live, [&paths.name])?, text(live, [&paths.storage_namespace])?);
+    let key = ReleaseKey { name, storage_namespace, driver: Driver::Secret };
+    Some(OwnedRelease { key, namespace: text(live, [&paths.namespace])? })
+}
+
 fn inventory(
     owner_kind: &OwnerKind,
     live: &Json<'_>,
@@ -184,7 +202,7 @@ mod tests {
     #[test]
     fn real_owners_give_their_repository_revision_and_inventory() {
         let (appliers, mut owners) =
-            (crate::config::Config::without_file().unwrap().appliers, Owners::default());
+            (crate::fixture::load("appliers: [argocd, flux]").unwrap().appliers, Owners::default());
         for source in OwnerSource::all(&appliers) {
             let seed = format!(
                 "{}/fuzz/seeds/owner/{}",
@@ -201,9 +219,7 @@ mod tests {
         for applied in found {
             let provenance = applied.provenance();
             assert!(
-                applied
-                    .inventory()
-                    .any(|listed| (listed.object.kind, listed.object.name) == ("Deployment", "web")),
+                applied.owner.unwrap().entries().any(|(id, _)| (id.kind, id.name) == ("Deployment", "web")),
                 "{provenance}"
             );
             assert!(!provenance.revision.is_empty(), "{provenance}");

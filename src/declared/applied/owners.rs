@@ -8,6 +8,7 @@ use rpds::RedBlackTreeMapSync;
 
 use super::{Applied, Listing, Owner, OwnerSource};
 use crate::config::{Applier, OwnerKind};
+use crate::declared::release::{ReleaseKey, Releases};
 use crate::kubernetes::ObjectRef;
 use crate::text::some_of;
 
@@ -27,6 +28,8 @@ pub struct Owners {
     watched_since: Option<Timestamp>,
     /// Counts the changes to rules, inventories and states. Most updates of an owner are none.
     generation: u64,
+    /// A Helm release lists its objects as an owner does, and has their manifests too.
+    pub releases: Releases,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -45,7 +48,7 @@ pub enum WatchState {
 
 impl WatchState {
     /// Whether there may be an object that we have failed to read, in `namespace` if one is given.
-    pub(super) fn may_lack(&self, namespace: Option<&str>) -> bool {
+    pub(in crate::declared) fn may_lack(&self, namespace: Option<&str>) -> bool {
         match self {
             Self::NotInstalled | Self::Synced => false,
             Self::Partial { namespaces, .. } => {
@@ -55,7 +58,7 @@ impl WatchState {
         }
     }
 
-    fn problem(&self) -> Option<&str> {
+    pub fn problem(&self) -> Option<&str> {
         match self {
             Self::NotInstalled | Self::Synced => None,
             Self::Partial { why, .. } | Self::Failed(why) => Some(why),
@@ -145,11 +148,25 @@ impl Owners {
         all.any(|object| namespace.is_none_or(|namespace| object.namespace == namespace))
     }
 
-    /// Each owner that deploys to this cluster, with its applier.
+    /// Each owner that deploys to this cluster, then each Helm release that has none, with its applier.
     pub fn applied<'s>(&'s self, appliers: &'s [Applier]) -> impl Iterator<Item = Applied<'s>> {
-        appliers.iter().flat_map(move |applier| {
-            let owners = applier.owner.iter().flat_map(|kind| self.local(kind));
-            owners.map(move |owner| Applied::by(applier, Some(owner), self))
+        let owners = move || {
+            appliers.iter().flat_map(move |applier| {
+                applier.owner.iter().flat_map(|kind| self.local(kind)).map(move |owner| (applier, owner))
+            })
+        };
+        let owned: BTreeSet<_> =
+            owners().filter_map(|(_, owner)| Some(&owner.release.as_ref()?.key)).collect();
+        let releases = self.releases.all().filter(move |release| !owned.contains(&release.key));
+        let releases = releases.filter_map(|release| Applied::of_ownerless_release(release, appliers, self));
+        owners().map(|(applier, owner)| Applied::by(applier, Some(owner), self)).chain(releases)
+    }
+
+    /// The owner that names this Helm release as its own, with its applier.
+    pub fn applied_release<'s>(&'s self, appliers: &'s [Applier], key: &ReleaseKey) -> Option<Applied<'s>> {
+        appliers.iter().filter(|applier| applier.uses_helm()).find_map(|applier| {
+            let names_it = |owner: &&Owner| owner.release.as_ref().is_some_and(|named| named.key == *key);
+            Some(Applied::by(applier, Some(self.local(applier.owner.as_ref()?).find(names_it)?), self))
         })
     }
 
@@ -166,18 +183,20 @@ impl Owners {
             && owners.all(Owner::has_inventory)
     }
 
-    /// The owner whose inventory has this object.
+    /// The owner whose inventory has this object, or else the Helm release whose manifest has.
     pub fn applied_listing<'s>(
         &'s self,
         appliers: &'s [Applier],
         id: ObjectRef<'_>,
     ) -> Option<(Applied<'s>, Listing)> {
-        appliers.iter().find_map(|applier| {
-            let mut owners = self.local(applier.owner.as_ref()?);
-            owners
-                .find_map(|owner| Some((owner.listing(id)?, owner)))
-                .map(|(listing, owner)| (Applied::by(applier, Some(owner), self), listing))
-        })
+        let by_owner = appliers.iter().filter_map(|applier| {
+            let owner = self.local(applier.owner.as_ref()?).find(|owner| owner.listing(id).is_some())?;
+            Some(Applied::by(applier, Some(owner), self))
+        });
+        let by_release =
+            self.releases.listing(id).filter_map(|release| Applied::of_release(release, appliers, self));
+        let applied = by_owner.chain(by_release).find(|applied| applied.covers(id))?;
+        applied.listing(id).map(|listing| (applied, listing))
     }
 
     /// Whether a metric's label is an applier's, or that of an owner which we do not know to be gone.

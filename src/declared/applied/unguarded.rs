@@ -7,7 +7,8 @@ use jiff::Timestamp;
 
 use super::{Applied, Listing, Owner, WatchState};
 use crate::config::OwnerKind;
-use crate::json::Json;
+use crate::declared::release;
+use crate::json::{Json, Object};
 use crate::kubernetes::ObjectRef;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -21,6 +22,10 @@ pub enum Unguarded {
     Skipped,
     /// Its ApplicationSet only creates and deletes Applications.
     NotUpdated,
+    /// Helm installs what is in a chart's `crds/` once, and leaves its upgrades to others.
+    InstalledOnce,
+    /// It is gone, but another applier has taken over objects of its Helm release, and may have pruned it.
+    TakenOver,
     Copy,
     /// A rule covers the whole object.
     Ignored,
@@ -42,7 +47,8 @@ impl Unguarded {
     pub fn name(self) -> &'static str {
         match self {
             Self::OwnerGone | Self::OwnerNotFound | Self::NoLongerListed => "orphaned",
-            Self::OptedOut | Self::Skipped | Self::NotUpdated => "opted-out",
+            Self::OptedOut | Self::Skipped | Self::NotUpdated | Self::InstalledOnce => "opted-out",
+            Self::TakenOver => "taken-over",
             Self::Copy => "copy",
             Self::Ignored => "ignored",
             Self::NoRecord => "no-record",
@@ -55,8 +61,12 @@ impl Unguarded {
             Self::OwnerGone => "its owner is gone",
             Self::OwnerNotFound => "its owner is gone, unless it is in a hub cluster",
             Self::NoLongerListed => "its owner no longer lists it",
-            Self::OptedOut | Self::Skipped => "a hook, or marked in git as not to be kept as declared",
+            Self::OptedOut | Self::Skipped => {
+                "a hook, or marked in its manifest as not to be kept as declared"
+            }
             Self::NotUpdated => "its ApplicationSet's sync policy allows no updates",
+            Self::InstalledOnce => "a CRD from a chart's crds/, which Helm installs once and never upgrades",
+            Self::TakenOver => "it is gone, but another applier has taken over its Helm release",
             Self::Copy => "a copy: its tracking id names another object",
             Self::Ignored => "a rule covers the whole object",
             Self::NoRecord => "its owner lists it, but it has no field of the applier's",
@@ -82,11 +92,7 @@ impl AppliedAt {
 
 impl Applied<'_> {
     /// What a manifest itself says against guarding the object.
-    pub(in crate::declared) fn excluded_by(
-        &self,
-        id: ObjectRef<'_>,
-        manifest: &Json<'_>,
-    ) -> Option<Unguarded> {
+    pub fn excluded_by(&self, id: ObjectRef<'_>, manifest: &Json<'_>) -> Option<Unguarded> {
         let marks = |key| {
             ["annotations", "labels"]
                 .into_iter()
@@ -101,12 +107,40 @@ impl Applied<'_> {
             self.applier.name_marks.iter().flat_map(|key| marks(key)).any(|mark| names_another(mark, id))
                 && self.owner.is_none_or(|owner| owner.listing(id) != Some(Listing::Declared))
         };
+        if self.is_plain_release() && id.kind == "CustomResourceDefinition" && self.release_name.is_none() {
+            return Some(Unguarded::InstalledOnce);
+        }
         if opts_out { Some(Unguarded::OptedOut) } else { is_copy().then_some(Unguarded::Copy) }
     }
 
+    /// What Helm's records say against guarding an object that has been `applied`. Helm leaves behind what has
+    /// `resource-policy: keep`. No record at all proves nothing else, as Helm can store them in a database.
+    fn left_by_release(&self, id: ObjectRef<'_>, live: &Object<'_>, applied: AppliedAt) -> Option<Unguarded> {
+        let (_, namespace) = self.release_name.filter(|_| self.is_plain_release())?;
+        let Some(release) = self.release else {
+            let is_left = release::is_kept(&live.tree) && self.owners.releases.has_read(namespace);
+            return is_left.then_some(Unguarded::OwnerGone);
+        };
+        // Our copy of the records may be older than the apply.
+        let is_dropped = release.problem.is_none()
+            && !release.has_hand_revision
+            && release.listing(id).is_none()
+            && applied.time <= release.written_at;
+        is_dropped.then_some(if release.revisions.is_empty() {
+            Unguarded::OwnerGone
+        } else {
+            Unguarded::NoLongerListed
+        })
+    }
+
     /// What the owners say against guarding the object.
-    pub(in crate::declared) fn released(&self, id: ObjectRef<'_>, applied: AppliedAt) -> Option<Unguarded> {
-        let kind = self.applier.owner.as_ref()?;
+    pub(in crate::declared) fn let_go(
+        &self,
+        id: ObjectRef<'_>,
+        live: &Object<'_>,
+        applied: AppliedAt,
+    ) -> Option<Unguarded> {
+        let Some(kind) = &self.applier.owner else { return self.left_by_release(id, live, applied) };
         if kind.by_reference {
             // The garbage collector removes the reference, or else the object.
             let policy = || (!self.is_updated()).then_some(Unguarded::NotUpdated);

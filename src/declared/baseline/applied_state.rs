@@ -39,10 +39,16 @@ impl<'a> AppliedState<'a> {
             (has_written || was_guarded).then_some(())?;
             let state = Self::new(id, live, resource, Applied::of(applier, id, live, owners));
             let is_marked = state.applied.is_referenced().unwrap_or_else(|| state.owns_mark());
-            (is_marked || was_guarded || state.is_applied_without_marks()).then_some((is_marked, state))
+            let is_applied = is_marked || was_guarded || state.is_applied_without_marks();
+            (is_applied && state.applied.covers(id)).then_some((is_marked, state))
         });
-        // An object that moved from one applier to another keeps entries of both.
-        candidates.max_by_key(|(is_marked, state)| (*is_marked, state.applied_at())).map(|(_, state)| state)
+        // An object that moved from one applier to another keeps entries of both. Beside any other applier's,
+        // kubectl's are a hand edit.
+        let rank = |(is_marked, state): &(bool, Self)| {
+            let applier = state.applied.applier;
+            (*is_marked, !applier.writes_as("kubectl"), state.applied_at(), !applier.takes_all_releases())
+        };
+        candidates.max_by_key(rank).map(|(_, state)| state)
     }
 
     /// The same applier's state on `new`, which is this object after a write.
@@ -113,7 +119,8 @@ impl<'a> AppliedState<'a> {
     /// Controllers also write status, finalizers, their own Secrets, and namespaces that they are
     /// asked to create, all under the same manager.
     fn is_applied_without_marks(&self) -> bool {
-        let is_listed = self.applied.owner.is_some_and(|owner| owner.listing(self.id).is_some());
+        let is_listed = self.applied.owner.is_some_and(|owner| owner.listing(self.id).is_some())
+            || self.applied.release.is_some_and(|release| release.listing(self.id).is_some());
         let is_apply = self.last_applied.is_some() || self.entries().any(FieldsEntry::is_apply);
         // An Application's controller writes the status of each, whoever applied it.
         let is_owner = self.applied.applier.owner.as_ref().is_some_and(|kind| kind.kind == self.id.kind);
@@ -132,9 +139,8 @@ impl<'a> AppliedState<'a> {
     }
 }
 
-/// What is written through a subresource is never an apply.
 pub fn is_appliers(applier: &Applier, entry: &FieldsEntry<'_>) -> bool {
-    entry.subresource.is_empty() && applier.writes_as(&entry.manager)
+    applier.has_applied_as(&entry.manager, &entry.subresource, entry.is_apply())
 }
 
 /// Only the mark that the applier puts on all its objects tells whose fields were folded.

@@ -10,6 +10,10 @@ use crate::kubernetes::{FieldsEntry, LiveObject};
 impl<'a> Baseline<'a> {
     /// The new baseline, if a trusted user's write to `new` is the applier's own.
     pub fn after_apply(&self, new: &'a LiveObject<'a>, field_manager: Option<&str>) -> Option<Self> {
+        if self.is_from_release() {
+            // The record of this very upgrade may not have reached us yet.
+            return self.beneath_release()?.after_apply(new, field_manager);
+        }
         let before = self.applied_state()?;
         let (old, applier) = (before.live, before.applied.applier);
         // Flux first takes over what kubectl wrote, values and all, and only then applies. That apply may never come.

@@ -2,6 +2,7 @@
 //!
 //! ```text
 //!   a listed source ───────────────────────────────────────────────┐
+//!   a Helm release's record ───────────────────────────────────────┤
 //!   last-applied ────────────────────────┐                         ├─> resolve ─> Baseline
 //!   the applier's managedFields entries ─┴─ plus the saved values ─┘
 //! ```
@@ -15,6 +16,7 @@ mod apply;
 mod hand_edits;
 mod last_applied;
 mod managed_fields;
+mod release;
 mod remember;
 mod replicas;
 mod saved;
@@ -25,7 +27,7 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 
-use super::{Applied, AppliedAt, Declaration, Owners, Snapshot, Unguarded};
+use super::{Applied, AppliedAt, Declaration, Declared, Owners, Snapshot, Unguarded};
 use crate::compare::exact;
 use crate::config::Applier;
 use crate::json::{Json, Path};
@@ -55,7 +57,7 @@ pub enum Observed<'a> {
 }
 
 pub enum Resolution<'a> {
-    /// Several sources can list one object, so there may be more than one baseline.
+    /// Several sources or revisions can have one object, so there may be more than one baseline.
     Guarded(Vec<Baseline<'a>>),
     Unguarded(Box<Baseline<'a>>, Unguarded),
     Undeclared,
@@ -72,10 +74,12 @@ pub struct Baseline<'a> {
 
 enum Origin<'a> {
     Listed(Declaration<'a>),
+    Release(AppliedState<'a>, &'a Declared),
     Applied(AppliedState<'a>),
 }
 
-/// Finds what declares an object. A listed source wins over what an applier left on the object.
+/// Finds what declares an object. A listed source wins over a Helm release, and that over what an applier left on
+/// the object.
 pub fn resolve<'a>(world: World<'a>, id: ObjectRef<'a>, observed: Observed<'a>) -> Resolution<'a> {
     let World { snapshot, owners, now } = world;
     let (appliers, resource) = (&snapshot.config.appliers, snapshot.resource(id.group, id.kind));
@@ -94,13 +98,15 @@ pub fn resolve<'a>(world: World<'a>, id: ObjectRef<'a>, observed: Observed<'a>) 
         Observed::Object(live) => Baseline::applied(id, live, resource, appliers, owners),
         Observed::Scale(scale) => replicas::baseline_of_scale(id, scale, resource, appliers, owners),
     };
-    let Some(baseline) = baseline else { return Resolution::Undeclared };
-    match baseline
-        .unguarded(now, snapshot.config.scan.grace.0)
-        .filter(|_| matches!(observed, Observed::Object(_)))
-    {
-        Some(why) => Resolution::Unguarded(Box::new(baseline), why),
-        None => Resolution::Guarded(vec![baseline]),
+    let Observed::Object(live) = observed else {
+        return baseline.map_or(Resolution::Undeclared, |baseline| Resolution::Guarded(vec![baseline]));
+    };
+    let mut baselines = release::baselines(world, id, live, resource, baseline.as_ref());
+    baselines.extend(baseline.filter(|_| baselines.is_empty()));
+    match baselines.first().map(|first| first.unguarded(now, snapshot.config.scan.grace.0)) {
+        None => Resolution::Undeclared,
+        Some(None) => Resolution::Guarded(baselines),
+        Some(Some(why)) => Resolution::Unguarded(Box::new(baselines.swap_remove(0)), why),
     }
 }
 
@@ -140,6 +146,7 @@ impl<'a> Baseline<'a> {
     pub fn desired(&self) -> &Json<'a> {
         self.desired.get_or_init(|| match &self.origin {
             Origin::Listed(declaration) => declaration.tree().into_owned(),
+            Origin::Release(_, manifest) => manifest.tree(),
             Origin::Applied(state) => self.restore(state.content(), state.live),
         })
     }
@@ -156,7 +163,7 @@ impl<'a> Baseline<'a> {
     pub fn schema(&self, version: &str) -> KindSchema<'_> {
         match &self.origin {
             Origin::Listed(declaration) => declaration.schema(version),
-            Origin::Applied(state) => {
+            Origin::Release(state, _) | Origin::Applied(state) => {
                 state.applied.declaration(state.id, state.resource, &Json::Null).schema(version)
             }
         }
@@ -165,7 +172,9 @@ impl<'a> Baseline<'a> {
     pub fn declaration(&self) -> Declaration<'_> {
         match &self.origin {
             Origin::Listed(declaration) => *declaration,
-            Origin::Applied(state) => state.applied.declaration(state.id, state.resource, self.desired()),
+            Origin::Release(state, _) | Origin::Applied(state) => {
+                state.applied.declaration(state.id, state.resource, self.desired())
+            }
         }
     }
 
@@ -177,7 +186,9 @@ impl<'a> Baseline<'a> {
         let may_be_excluded =
             self.is_saved() || !self.is_from_managed_fields() || excluded_by(&state.live.tree).is_some();
         let excluded = may_be_excluded.then(|| excluded_by(self.desired())).flatten();
-        excluded.or_else(|| state.applied.released(state.id, AppliedAt::new(state.applied_at(), now, grace)))
+        excluded.or_else(|| {
+            state.applied.let_go(state.id, state.live, AppliedAt::new(state.applied_at(), now, grace))
+        })
     }
 
     /// Whether the object has an annotation with saved values, in any format.
@@ -198,7 +209,7 @@ impl<'a> Baseline<'a> {
     fn applied_state(&self) -> Option<&AppliedState<'a>> {
         match &self.origin {
             Origin::Listed(_) => None,
-            Origin::Applied(state) => Some(state),
+            Origin::Release(state, _) | Origin::Applied(state) => Some(state),
         }
     }
 

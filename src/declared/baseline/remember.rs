@@ -32,6 +32,9 @@ impl<'a> Baseline<'a> {
     /// The baseline annotation with which the written object resolves to this same baseline, in at most
     /// `byte_budget` bytes. `None` if it does so without one.
     pub fn remember(&self, write: &AdmittedWrite<'a>, byte_budget: usize) -> Option<String> {
+        if self.is_from_release() {
+            return self.beneath_release()?.remember(write, byte_budget);
+        }
         let new = write.new;
         let content = self.changed_content(write);
         let losses =
@@ -49,7 +52,7 @@ impl<'a> Baseline<'a> {
         let manager = self.applied_by().and_then(|applied| applied.applier.managers.first());
         let saved = SavedBaseline {
             object: SavedBaseline::name_of(new),
-            manager: manager.cloned().unwrap_or_default(),
+            manager: manager.map(ToString::to_string).unwrap_or_default(),
             applied_at: after.as_ref().and_then(AppliedState::applied_at),
             reviewed_at: newest(&edits),
             whole: after.is_some_and(|after| after.entries().next().is_none()),

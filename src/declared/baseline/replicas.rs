@@ -57,7 +57,11 @@ pub fn baseline_of_scale<'a>(
     };
     let applied = match owners.applied_listing(appliers, id) {
         Some((applied, listing)) if listing.may_be_declared() => applied,
-        _ => Applied::by(appliers.iter().find(has_count)?, None, owners),
+        _ => Applied::by(
+            appliers.iter().filter(|applier| applier.covers(id.namespace)).find(has_count)?,
+            None,
+            owners,
+        ),
     };
     let state = AppliedState { id, ..AppliedState::new(id, scale, resource, applied) };
     let mut content = scale.tree.clone();
@@ -83,6 +87,9 @@ fn saved_count<'e>(applier: &Applier, entry: &'e FieldsEntry<'_>) -> Option<&'e 
 impl Baseline<'_> {
     /// The managedFields that an admitted `scale` must have so that the declared count is not lost.
     pub fn remember_count(&self, scale: &Object<'_>, is_trusted: bool) -> Option<Value> {
+        if self.is_from_release() {
+            return self.beneath_release()?.remember_count(scale, is_trusted);
+        }
         let state = self.applied_state().filter(|_| self.is_from_managed_fields())?;
         let path = replicas_path(state.id, state.resource, &state.live.tree)?;
         let declared =

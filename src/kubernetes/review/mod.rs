@@ -7,6 +7,7 @@ use std::borrow::Cow;
 
 use serde::Deserialize;
 
+use crate::text::Pattern;
 pub use lazy::LazyObject;
 
 pub const API_VERSION: &str = "admission.k8s.io/v1";
@@ -84,6 +85,15 @@ impl Operation {
 }
 
 impl User<'_> {
+    pub fn is_member(&self, groups: &[Pattern]) -> bool {
+        self.groups().iter().any(|group| groups.iter().any(|pattern| pattern.matches(group)))
+    }
+
+    /// Whether it is one of `users`, or a member of one of `groups`.
+    pub fn is_among(&self, users: &[Pattern], groups: &[Pattern]) -> bool {
+        users.iter().any(|name| name.matches(&self.username)) || self.is_member(groups)
+    }
+
     pub fn groups(&self) -> &[String] {
         self.groups.as_deref().unwrap_or_default()
     }

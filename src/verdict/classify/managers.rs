@@ -8,6 +8,7 @@ use crate::compare::{Ambiguity, Change, Difference};
 use crate::config::Additions;
 use crate::declared::Applied;
 use crate::declared::annotation::PathIndex;
+use crate::declared::release::NAME_MARK;
 use crate::ignore::Rule;
 use crate::json::{Json, Path};
 use crate::kubernetes::identities::{
@@ -15,7 +16,7 @@ use crate::kubernetes::identities::{
 };
 use crate::kubernetes::{Autoscaling, Manager, is_argo_cd_state};
 
-const LEFT_OPEN: &str = "left open in git for the cluster to fill in";
+const LEFT_OPEN: &str = "left open in the manifest for the cluster to fill in";
 
 pub struct Managers<'s> {
     pub annotation: &'s PathIndex<'s>,
@@ -125,7 +126,7 @@ impl<'s> Field<'_, 's, '_> {
             _ if self.is_argo_cd_state() => ARGO_CD_STATE,
             _ if by_hand => return None,
             Some(Ambiguity::Placeholder) if self.is_controllers() => {
-                "left empty in git, and filled in by a controller"
+                "left empty in the manifest, and filled in by a controller"
             }
             Some(Ambiguity::ControllerFilled) => LEFT_OPEN,
             _ if self.path.is(&["metadata", "labels", "app.kubernetes.io/instance"])
@@ -138,14 +139,34 @@ impl<'s> Field<'_, 's, '_> {
     }
 
     /// A saved value differs from one that the applier alone manages only if admission changed it. An edit takes
-    /// the field, and one that Flux has taken back is in the drift annotation.
+    /// the field, and one that Flux has taken back is in the drift annotation. The same holds for a release's
+    /// manifest, unless somebody has run Helm by hand since.
     fn is_still_the_appliers(&self) -> bool {
         let baseline = self.classifier.baseline;
-        let applied = baseline.applied_by().filter(|_| baseline.is_from_managed_fields());
-        applied.is_some_and(|applied| {
-            !self.managers.is_empty()
-                && self.managers.iter().all(|manager| applied.applier.writes_as(manager.name))
-        })
+        let has_hand_revision = |applied: &&Applied<'_>| {
+            baseline.is_from_release() && applied.release.is_some_and(|release| release.has_hand_revision)
+        };
+        self.applied_without_last_applied().filter(|applied| !has_hand_revision(applied)).is_some_and(
+            |applied| {
+                !self.managers.is_empty()
+                    && self.managers.iter().all(|manager| self.is_appliers(applied, manager))
+            },
+        )
+    }
+
+    fn applied_without_last_applied(&self) -> Option<&Applied<'_>> {
+        let baseline = self.classifier.baseline;
+        baseline.applied_by().filter(|_| baseline.is_from_managed_fields() || baseline.is_from_release())
+    }
+
+    /// A program that is built on Helm may have any name, which shows on the marks that it has set.
+    fn is_appliers(&self, Applied { applier, .. }: &Applied<'_>, manager: &Manager<'_>) -> bool {
+        let has_set_marks = || {
+            let mark = Path::of_keys(&["metadata", "annotations", NAME_MARK]);
+            !is_by_hand(manager.name) && self.classifier.evidence.manager_names(&mark).contains(&manager.name)
+        };
+        applier.has_applied_as(manager.name, manager.subresource, manager.applied)
+            || (self.classifier.baseline.is_from_release() && has_set_marks())
     }
 
     /// What the server has removed has no manager.
@@ -157,13 +178,14 @@ impl<'s> Field<'_, 's, '_> {
 
     fn is_by_hand(&self) -> bool {
         let (baseline, difference) = (self.classifier.baseline, self.difference);
-        let applied = baseline.applied_by().filter(|_| baseline.is_from_managed_fields());
+        let applied = self.applied_without_last_applied();
         // A list that is applied as a whole has defaults and other webhooks' entries inside it.
         let is_surely_sent =
             difference.change == Change::Added && !difference.may_be_default && !self.path.ends_in_item();
         let is_hand = |manager: &Manager<'_>| match applied {
-            Some(Applied { applier, .. }) => {
-                is_by_hand(manager.name) && !self.managers.iter().any(|other| applier.writes_as(other.name))
+            Some(applied) => {
+                is_by_hand(manager.name)
+                    && !self.managers.iter().any(|other| self.is_appliers(applied, other))
             }
             None => is_interactive(manager.name) && (manager.exactly || !manager.applied || is_surely_sent),
         };

@@ -12,13 +12,13 @@ use k8s_openapi::api::rbac::v1::Subject;
 use serde::Deserialize;
 use tokio::sync::OnceCell;
 
-use crate::cluster::Api;
+use super::{Api, ApiError};
 use crate::kubernetes::identities::service_account_user;
 
 /// Up to here we ask about every namespace, which also finds rights that do not come from RBAC.
 const FEW_NAMESPACES: usize = 20;
 
-/// For one scan.
+/// For one scan, or one look at our rights.
 #[derive(Default)]
 pub struct Access {
     /// The namespaces with a RoleBinding that names us. `None` if we may not list those.
@@ -52,24 +52,52 @@ impl Access {
         }
         let mut listable = BTreeSet::new();
         for namespace in namespaces {
-            let attributes = ResourceAttributes {
-                verb: Some("list".into()),
-                group: Some(group.into()),
-                resource: Some(plural.into()),
-                namespace: Some(namespace.into()),
-                ..ResourceAttributes::default()
-            };
-            let spec =
-                SelfSubjectAccessReviewSpec { resource_attributes: Some(attributes), ..Default::default() };
-            match api.ask(SelfSubjectAccessReview { spec, ..Default::default() }).await {
-                Ok(review) => {
-                    listable.extend(review.status.filter(|status| status.allowed).map(|_| namespace))
-                }
+            match is_allowed(api, "list", (group, plural), namespace).await {
+                Ok(is_allowed) => listable.extend(is_allowed.then_some(namespace)),
                 Err(_) => break,
             }
         }
         listable
     }
+
+    /// The namespaces in which we may watch a core resource, or one empty name for the whole cluster. Those with
+    /// a RoleBinding for us are tried, and `others`.
+    pub async fn watchable(
+        &self,
+        api: &Api,
+        plural: &str,
+        others: &BTreeSet<String>,
+    ) -> Result<Vec<String>, ApiError> {
+        if is_allowed(api, "watch", ("", plural), "").await? {
+            return Ok(vec![String::new()]);
+        }
+        let bound_in = self.bound_in.get_or_init(|| bound_namespaces(api)).await;
+        let mut watchable = Vec::new();
+        for namespace in bound_in.as_ref().unwrap_or(others).union(others) {
+            if is_allowed(api, "watch", ("", plural), namespace).await? {
+                watchable.push(namespace.clone());
+            }
+        }
+        Ok(watchable)
+    }
+}
+
+async fn is_allowed(
+    api: &Api,
+    verb: &str,
+    (group, plural): (&str, &str),
+    namespace: &str,
+) -> Result<bool, ApiError> {
+    let attributes = ResourceAttributes {
+        verb: Some(verb.into()),
+        group: Some(group.into()),
+        resource: Some(plural.into()),
+        namespace: Some(namespace.into()),
+        ..ResourceAttributes::default()
+    };
+    let spec = SelfSubjectAccessReviewSpec { resource_attributes: Some(attributes), ..Default::default() };
+    let review = api.ask(SelfSubjectAccessReview { spec, ..Default::default() }).await?;
+    Ok(review.status.is_some_and(|status| status.allowed))
 }
 
 async fn bound_namespaces(api: &Api) -> Option<BTreeSet<String>> {

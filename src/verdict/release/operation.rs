@@ -1,0 +1,76 @@
+//! Tells from a write to a release record which Helm command it is the beginning of.
+
+use crate::declared::release::{Record, Status, StoredRelease};
+use crate::json::Object;
+use crate::verdict::{Requester, Subject};
+
+/// The labels by which Helm finds a record.
+const IDENTITY: [&str; 3] = ["owner", "name", "version"];
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum HelmOperation {
+    Upgrade,
+    Rollback,
+    Uninstall,
+    /// An upgrade or a rollback begins with this once the history is full.
+    DeleteRevision,
+    /// No Helm command writes a record in this way.
+    EditRecord,
+}
+
+impl HelmOperation {
+    /// `None` for an install, for a `helm test`, and for each later write of a command, which must be able to finish.
+    /// `record` is the old object, or else the new one.
+    pub fn of(record: &Record, subject: &Subject<'_>, requester: Requester) -> Option<Self> {
+        match (&subject.old, &subject.new) {
+            (None, _) => Self::of_create(record, requester),
+            (Some(_), None) => {
+                // Deleting a pending record is how a stuck release is repaired.
+                (!record.status.is_pending() && !record.status.is_uninstall()).then_some(Self::DeleteRevision)
+            }
+            (Some(old), Some(new)) => {
+                let status = Record::of(record.key.driver, new)?.status;
+                let of_status = Self::of_status_change(record.status, status);
+                of_status.or_else(|| is_rewritten(record, old, new).then_some(Self::EditRecord))
+            }
+        }
+    }
+
+    fn of_create(record: &Record, requester: Requester) -> Option<Self> {
+        match record.status {
+            Status::PendingInstall => None,
+            Status::PendingUpgrade => Some(Self::Upgrade),
+            Status::PendingRollback => Some(Self::Rollback),
+            // A restore from backup creates records as they were.
+            _ => requester.is_person().then_some(Self::EditRecord),
+        }
+    }
+
+    fn of_status_change(old: Status, new: Status) -> Option<Self> {
+        if old == new || old.is_pending() || old.is_uninstall() || new == Status::Superseded {
+            None
+        } else if new.is_uninstall() {
+            Some(Self::Uninstall)
+        } else {
+            Some(Self::EditRecord)
+        }
+    }
+
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Upgrade => "helm upgrade",
+            Self::Rollback => "helm rollback",
+            Self::Uninstall => "helm uninstall",
+            Self::DeleteRevision => "deletion of a revision",
+            Self::EditRecord => "edit of a release record",
+        }
+    }
+}
+
+/// Helm writes a record anew for each change of status, but never with another manifest.
+fn is_rewritten(record: &Record, old: &Object<'_>, new: &Object<'_>) -> bool {
+    let differs = |keys: &[&str]| old.tree.at(keys) != new.tree.at(keys);
+    let unpack = |object| StoredRelease::unpack(record.key.driver, object);
+    IDENTITY.iter().any(|label| differs(&["metadata", "labels", label]))
+        || (differs(&["data"]) && unpack(old).is_ok_and(|old| unpack(new) != Ok(old)))
+}
