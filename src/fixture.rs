@@ -117,6 +117,7 @@ pub fn scan(snapshot: &Snapshot, live: &Value) -> Scanned {
     };
     let mut autoscalers = Autoscalers::default();
     autoscalers.extend(snapshot.scale_targets().cloned());
-    let scanner = Scanner { config: &snapshot.config, autoscalers: &autoscalers, explain: true };
+    let scanner =
+        Scanner { config: &snapshot.config, autoscalers: &autoscalers, openapi: None, explain: true };
     scanner.scan(&baselines, &live).unwrap().1
 }

@@ -32,8 +32,10 @@ config:
   #   - {requesters: people, mode: reject}
   # This is the default. With [], only sources are guarded.
   # appliers: [argocd, flux]
+  # What a pipeline deploys with helm, kubectl, terraform or pulumi is one more entry:
+  #   {use: helm, users: ["system:serviceaccount:ci:deployer"], namespaces: ["shop-*"]}
   # trusted:
-  #   users: [system:serviceaccount:ci:deployer]
+  #   users: [system:serviceaccount:backup:velero]
   # ignoreDifferences:
   #   - kind: Deployment
   #     jsonPointers: [/spec/replicas]

@@ -52,22 +52,28 @@ pub enum Action {
     /// The only drift is that a member of the break-glass groups pauses or resumes an applier.
     Pause,
     RefuseBreakGlass(String),
+    /// A hook of a `helm uninstall` that has been refused, and recorded, already.
+    RefuseHook(String),
 }
 
 impl Decision {
-    pub fn new(context: &Context<'_>, request: &Request<'_>) -> Result<Self, NoVerdict> {
-        let mut decision = Self {
+    pub fn without_verdict(request: &Request<'_>, action: Action) -> Self {
+        Self {
             uid: request.uid.to_string(),
             operation: request.operation,
             is_dry_run: request.dry_run,
             verdict: None,
             unguarded: None,
-            action: Action::Allow,
+            action,
             opened: None,
             switched: None,
             patch: None,
             about: About::default(),
-        };
+        }
+    }
+
+    pub fn new(context: &Context<'_>, request: &Request<'_>) -> Result<Self, NoVerdict> {
+        let mut decision = Self::without_verdict(request, Action::Allow);
         match triage(context.world.snapshot, request)? {
             Triage::Undeclared => {}
             Triage::Allowed => decision.verdict = Some(Verdict::default()),
@@ -152,7 +158,7 @@ impl Decision {
             Action::Allow | Action::Preview => Outcome::Allowed,
             Action::Audit => Outcome::Audited,
             Action::Annotate | Action::BreakGlass(_) | Action::Pause => Outcome::Annotated,
-            Action::Reject | Action::RefuseBreakGlass(_) => Outcome::Rejected,
+            Action::Reject | Action::RefuseBreakGlass(_) | Action::RefuseHook(_) => Outcome::Rejected,
         }
     }
 }
@@ -183,7 +189,7 @@ impl Action {
             Self::Allow => "allow",
             Self::Audit => "audit",
             Self::Annotate => "annotate",
-            Self::Reject | Self::RefuseBreakGlass(_) => "reject",
+            Self::Reject | Self::RefuseBreakGlass(_) | Self::RefuseHook(_) => "reject",
             Self::Preview => "preview",
             Self::BreakGlass(_) => "break-glass",
             Self::Pause => "pause",

@@ -9,6 +9,7 @@ use tracing::{Instrument, debug, debug_span, warn};
 
 use super::decision::{Action, Decision};
 use super::lanes::{Cost, Lanes};
+use super::refused_uninstalls::RefusedUninstalls;
 use super::{Journal, Outcome, OwnObject, OwnObjects, Unanswered, Webhook, message, response};
 use crate::cluster::{Api, ApiError, OwnerCache};
 use crate::declared::baseline::World;
@@ -33,6 +34,7 @@ pub struct Gate {
     owners: Arc<OwnerCache>,
     api: Option<Api>,
     lanes: Lanes,
+    refused_uninstalls: Arc<RefusedUninstalls>,
     pub journal: Journal,
 }
 
@@ -43,6 +45,7 @@ struct Input {
     body: Bytes,
     state: Arc<State>,
     owners: Arc<Owners>,
+    refused_uninstalls: Arc<RefusedUninstalls>,
     /// The objects that judging has asked for.
     fetched: Vec<(ObjectPath, FetchedText)>,
     may_fetch: bool,
@@ -65,7 +68,7 @@ type Failure = (Unanswered, Option<Operation>);
 
 impl Gate {
     pub fn new(store: Arc<Store>, owners: Arc<OwnerCache>, api: Option<Api>, journal: Journal) -> Self {
-        Self { store, owners, api, lanes: Lanes::default(), journal }
+        Self { store, owners, api, lanes: Lanes::default(), refused_uninstalls: Arc::default(), journal }
     }
 
     /// `timeout` is how long the API server waits for the answer.
@@ -81,6 +84,7 @@ impl Gate {
             body,
             state: self.store.load(),
             owners: self.owners.load(),
+            refused_uninstalls: self.refused_uninstalls.clone(),
             fetched: Vec::new(),
             may_fetch: self.api.is_some(),
             may_read_owner: self.api.is_some(),
@@ -135,6 +139,7 @@ impl Gate {
                 decision = self.decide(&mut input, deadline).await?;
             }
         }
+        self.refused_uninstalls.note(&decision);
         let (snapshot, operation, outcome) = (&input.state.snapshot, decision.operation, decision.outcome());
         let lagging = decision.drift().filter(|_| !is_current);
         let lag = lagging.and_then(|drift| {
@@ -223,6 +228,9 @@ impl Input {
         let snapshot = &self.state.snapshot;
         let request = contained(|| Request::parse(body, &|head| needs_trees(snapshot, head)));
         let request = request.ok_or((Unanswered::Internal, None))?.map_err(|error| (error.into(), None))?;
+        if let Some(why) = self.refused_uninstalls.refusal(&request) {
+            return Ok(Step::Decided(Box::new(Decision::without_verdict(&request, Action::RefuseHook(why)))));
+        }
         if !is_in_lane && self.is_heavy(&request) {
             return Ok(Step::NeedsLane);
         }

@@ -24,7 +24,7 @@ const MAX_LINE: usize = 450;
 pub fn refusal(decision: &Decision, config: &Config, lag: Option<Duration>) -> Option<String> {
     match &decision.action {
         Action::Reject => Some(rejection(decision, decision.drift()?, config, lag)),
-        Action::RefuseBreakGlass(why) => Some(why.clone()),
+        Action::RefuseBreakGlass(why) | Action::RefuseHook(why) => Some(why.clone()),
         _ => None,
     }
 }
@@ -227,7 +227,7 @@ fn details(drift: &Drift, limit: usize) -> Vec<String> {
     }
 }
 
-fn describe_operation(HandOperation { operation, revision, chart }: &HandOperation) -> String {
+fn describe_operation(HandOperation { operation, revision, chart, .. }: &HandOperation) -> String {
     let chart = chart.as_ref().map(|chart| format!(" of chart {chart}")).unwrap_or_default();
     let revision = format!("revision {revision}{chart}");
     match operation {

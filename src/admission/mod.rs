@@ -7,6 +7,7 @@ mod lanes;
 mod message;
 mod own_objects;
 mod patch;
+mod refused_uninstalls;
 mod response;
 
 #[cfg(test)]

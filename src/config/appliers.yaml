@@ -201,8 +201,8 @@
 
 - &helm
   use: helm
-  # Helm writes under its program's name: its own, k3s's for it, and those of programs that are built on it.
-  managers: [helm, "helm_v*", helm3, helm4, helm.exe, fleetagent, "terraform-provider-helm*", "pulumi-resource-kubernetes*"]
+  # A program that is built on Helm writes under its own file name.
+  managers: [helm, fleetagent, "terraform-provider-helm*", "pulumi-resource-kubernetes*"]
   lastApplied: false
   nameMarks: [meta.helm.sh/release-name]
   namespaceMark: meta.helm.sh/release-namespace

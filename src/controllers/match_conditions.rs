@@ -8,7 +8,7 @@ use k8s_openapi::api::admissionregistration::v1::MatchCondition;
 use super::cel::{has_entry, is_any, is_user, list};
 use super::webhook_rules::{Purpose, RuleEntry, appliers_with_records};
 use crate::config::{Applier, Config};
-use crate::declared::release::{NAMESPACE_MARK, RECORD_PREFIX};
+use crate::declared::release::{NAMESPACE_MARK, PRE_DELETE, RECORD_PREFIX};
 use crate::declared::{Snapshot, annotation, baseline};
 use crate::json::quoted;
 use crate::kubernetes::{FOLDED_ENTRIES, OUR_PREFIX};
@@ -132,7 +132,7 @@ fn may_be_declared(snapshot: &Snapshot, purpose: Purpose, entries: &BTreeSet<Rul
         // An apply after the managed fields were reset.
         cases.push(is_applied("object", config));
     }
-    cases.extend(is_release_record(snapshot));
+    cases.extend(is_helms_own(snapshot));
     cases.join(" || ")
 }
 
@@ -165,21 +165,25 @@ fn is_applied(object: &str, config: &Config) -> String {
     Vec::from_iter(cases).join(" || ")
 }
 
-/// A collection delete has no name, but an old object.
-fn is_release_record(snapshot: &Snapshot) -> Option<String> {
+/// CEL for "this writes a release's record, or creates a pre-delete hook".
+fn is_helms_own(snapshot: &Snapshot) -> Option<String> {
     let is_covered = |applier: &Applier| match applier.owner {
         // A HelmRelease may keep its records anywhere.
         Some(_) => "true".into(),
         None => is_covered(NAMESPACE, applier),
     };
     let covered: BTreeSet<_> = appliers_with_records(snapshot).map(is_covered).collect();
-    (!covered.is_empty()).then(|| {
-        format!(
-            r#"(request.resource.group == "" && (oldObject != null ? oldObject : object).metadata.?name.orValue("").startsWith({}) && ({}))"#,
-            quoted(RECORD_PREFIX),
-            Vec::from_iter(covered).join(" || ")
-        )
-    })
+    // A collection delete has no name, but an old object.
+    let is_record = format!(
+        r#"request.resource.group == "" && (oldObject != null ? oldObject : object).metadata.?name.orValue("").startsWith({})"#,
+        quoted(RECORD_PREFIX)
+    );
+    let is_hook = format!(
+        r#"oldObject == null && request.resource.group == "batch" && object.metadata.?annotations[?"helm.sh/hook"].orValue("").contains({})"#,
+        quoted(PRE_DELETE)
+    );
+    (!covered.is_empty())
+        .then(|| format!("((({is_record}) || ({is_hook})) && ({}))", Vec::from_iter(covered).join(" || ")))
 }
 
 fn is_covered(namespace: &str, applier: &Applier) -> String {

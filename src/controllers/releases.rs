@@ -23,6 +23,7 @@ const RETRY_AFTER: Duration = Duration::from_secs(3);
 /// Our rights are looked at again after this, or after so many times as long as the last look took.
 const RECHECK_AFTER: Duration = Duration::from_secs(20);
 const REST: u32 = 200;
+const HINT: &str = "other releases are guarded by field ownership; `rbac.secrets` gives their records";
 const NOT_ALLOWED: &str = "RBAC does not let us watch them";
 
 pub struct ReleaseController {
@@ -160,19 +161,19 @@ impl ReleaseController {
     fn announce(&mut self, plan: &Plan) {
         let mut states = BTreeMap::new();
         for (driver, namespaces) in plan {
-            let (kind, is_everywhere) = (driver.kind(), namespaces.iter().any(String::is_empty));
-            if is_everywhere {
-                info!(kind, "Helm's release records are watched in every namespace");
-                states.insert(*driver, WatchState::Synced);
-                continue;
-            }
-            info!(
-                kind,
-                namespaces = some_of(namespaces),
-                "outside these namespaces, Helm releases are guarded by field ownership; `rbac.secrets` gives their records"
-            );
-            let namespaces = namespaces.iter().cloned().collect();
-            states.insert(*driver, WatchState::Partial { namespaces, why: NOT_ALLOWED.into() });
+            let (state, watched) = match &namespaces[..] {
+                [all] if all.is_empty() => (WatchState::Synced, "all".into()),
+                some => {
+                    let state = WatchState::Partial {
+                        namespaces: some.iter().cloned().collect(),
+                        why: NOT_ALLOWED.into(),
+                    };
+                    (state, if some.is_empty() { "none".into() } else { some_of(some) })
+                }
+            };
+            let hint = (state != WatchState::Synced).then_some(HINT);
+            info!(kind = driver.kind(), namespaces = watched, hint, "watching Helm's release records");
+            states.insert(*driver, state);
         }
         self.owners.update(|owners| owners.releases.set_states(states));
         self.outage.note(Ok(()));

@@ -109,10 +109,11 @@ pub fn wanted(snapshot: &Snapshot, purpose: Purpose) -> BTreeSet<RuleEntry> {
     for resource in served.filter(|resource| snapshot.kind(&resource.group, &resource.kind).is_none()) {
         entries.extend(entries_for(resource, ANY_VERSION, purpose, false));
     }
-    // An upgrade or a rollback begins by creating a record.
+    // An upgrade or a rollback begins by creating a record, and an uninstall may create Jobs.
     if matches!(purpose, Purpose::Writes | Purpose::Everything) {
         let drivers = appliers_with_records(snapshot).flat_map(|applier| Driver::used_by(from_ref(applier)));
-        entries.extend(drivers.map(|driver| RuleEntry::new("", ANY_VERSION, driver.plural(), "CREATE")));
+        let created = drivers.flat_map(|driver| [("", driver.plural()), ("batch", "jobs")]);
+        entries.extend(created.map(|(group, plural)| RuleEntry::new(group, ANY_VERSION, plural, "CREATE")));
     }
     if matches!(purpose, Purpose::Deletes | Purpose::Everything) {
         entries.insert(RuleEntry::new("", "v1", "namespaces", "DELETE"));

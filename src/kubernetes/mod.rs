@@ -12,6 +12,7 @@ mod kind_schema;
 mod live_object;
 mod managed_fields;
 mod object_ref;
+mod openapi;
 pub mod review;
 pub mod scale;
 mod schema;
@@ -30,6 +31,7 @@ pub use managed_fields::{
     member_set,
 };
 pub use object_ref::{ObjectName, ObjectRef};
+pub use openapi::OpenApi;
 
 pub fn join_api_version(group: &str, version: &str) -> String {
     if group.is_empty() { version.to_owned() } else { format!("{group}/{version}") }

@@ -142,6 +142,7 @@ impl KindScan<'_, '_> {
     async fn list_in(&mut self, version: &str, namespace: &str, report: Report<'_>) -> Result<(), ApiError> {
         let (api, inspector, resource) = (self.api, self.inspector, self.resource);
         let api_version = join_api_version(&resource.group, version);
+        let mut in_doubt = Vec::new();
         let mut each = |item: &str| {
             let managers = inspector.snapshot.config.applier_managers().map(Pattern::literal);
             let may_be_applied = managers.chain([FOLDED_ENTRIES]).any(|manager| item.contains(manager));
@@ -164,17 +165,23 @@ impl KindScan<'_, '_> {
             let listed = self.unseen.get_mut(namespace).and_then(|names| names.remove(name));
             let result =
                 result.or_else(|| inspector.unseen(&[listed?], SyncStatus::Unguarded(Unguarded::NoRecord)));
-            result
-                .filter(|_| self.reported.insert(format!("{namespace}/{name}")))
-                .into_iter()
-                .for_each(&mut *report);
+            match result.filter(|_| self.reported.insert(format!("{namespace}/{name}"))) {
+                Some(result) if result.may_have_dropped_fields() => in_doubt.push(item.to_owned()),
+                result => result.into_iter().for_each(&mut *report),
+            }
             Ok(())
         };
         let path = Api::path(&resource.group, version, namespace, &resource.plural, "");
+        let mut listed = Ok(());
         for query in queries_without_records(resource) {
-            api.list(&format!("{path}{query}"), &mut each).await?;
+            if listed.is_ok() {
+                listed = api.list(&format!("{path}{query}"), &mut each).await;
+            }
         }
-        Ok(())
+        for live in in_doubt.iter().filter_map(|item| parse_item(item, &api_version, &resource.kind).ok()) {
+            inspector.seen_with_openapi(api, &live).await.into_iter().for_each(&mut *report);
+        }
+        listed
     }
 }
 

@@ -5,6 +5,7 @@ mod absent;
 mod applied;
 mod autoscalers;
 mod coverage;
+mod dropped_fields;
 mod file;
 mod listed;
 mod object;
@@ -22,12 +23,13 @@ use crate::cluster::{Access, Api};
 use crate::declared::baseline::{Baseline, Observed, Resolution, World, resolve};
 use crate::declared::{Basis, Declaration, Entry, Kind, Owners, Provenance, Snapshot, Unguarded};
 use crate::json::Object;
-use crate::kubernetes::{Autoscalers, LiveObject, ObjectName, ObjectRef};
+use crate::kubernetes::{Autoscalers, LiveObject, ObjectName, ObjectRef, OpenApi};
 use crate::pause;
 use crate::text::some_of;
 use crate::verdict::is_wholly_ignored;
 use crate::verdict::scan::{Scanned, Scanner};
 pub use coverage::Coverage;
+use dropped_fields::OpenApiCache;
 pub use file::file;
 pub use object::object;
 pub use pauses::{OverduePause, PauseSearch};
@@ -172,17 +174,29 @@ struct Inspector<'s> {
     scope: &'s Scope,
     autoscalers: Autoscalers,
     access: Access,
+    openapi: OpenApiCache,
 }
 
 impl<'s> Inspector<'s> {
     fn new(snapshot: &'s Snapshot, owners: &'s Owners, scope: &'s Scope) -> Self {
         let mut autoscalers = Autoscalers::default();
         autoscalers.extend(snapshot.scale_targets().cloned());
-        Self { snapshot, owners, scope, autoscalers, access: Access::default() }
+        Self {
+            snapshot,
+            owners,
+            scope,
+            autoscalers,
+            access: Access::default(),
+            openapi: OpenApiCache::default(),
+        }
     }
 
     /// `None` if nothing declares the object.
     fn seen(&self, live: &Object<'_>) -> Option<ScanResult> {
+        self.seen_knowing(live, None)
+    }
+
+    fn seen_knowing(&self, live: &Object<'_>, openapi: Option<&OpenApi>) -> Option<ScanResult> {
         let (id, config) = (ObjectRef::of(live), &self.snapshot.config);
         let live = LiveObject::new(live);
         let world = World { snapshot: self.snapshot, owners: self.owners, now: Timestamp::now() };
@@ -193,7 +207,8 @@ impl<'s> Inspector<'s> {
             }
             Resolution::Undeclared => return None,
         };
-        let scanner = Scanner { config, autoscalers: &self.autoscalers, explain: self.scope.explain };
+        let scanner =
+            Scanner { config, autoscalers: &self.autoscalers, openapi, explain: self.scope.explain };
         let (closest, scanned) = scanner.scan(&baselines, &live)?;
         let closest = closest.declaration();
         let result = ScanResult::new(&closest, SyncStatus::InSync);

@@ -53,7 +53,10 @@ pub async fn object(
         let too_large =
             |_| NotScanned::Unreadable(object.clone(), "it is past 128 levels or 1,000,000 values".into());
         let live = Object::parse(&text).map_err(too_large)?;
-        let result = inspector.seen(&live);
+        let mut result = inspector.seen(&live);
+        if result.as_ref().is_some_and(ScanResult::may_have_dropped_fields) {
+            result = inspector.seen_with_openapi(api, &live).await;
+        }
         let result =
             result.or_else(|| inspector.unseen(&[inventory?], SyncStatus::Unguarded(Unguarded::NoRecord)));
         let result = result.ok_or_else(|| NotScanned::Undeclared(object.clone()))?;

@@ -13,7 +13,7 @@ use crate::declared::baseline::Baseline;
 use crate::ignore::{JqSteps, Rule, RuleDraft, RuleUse};
 use crate::json::Path;
 use crate::kubernetes::scale::replicas_path;
-use crate::kubernetes::{Autoscalers, LiveObject};
+use crate::kubernetes::{Autoscalers, LiveObject, OpenApi};
 use crate::text::one_line;
 
 /// For each object and list. More are counted, but not spelled out.
@@ -22,6 +22,8 @@ const MAX_FIELDS: usize = 200;
 pub struct Scanner<'s> {
     pub config: &'s Config,
     pub autoscalers: &'s Autoscalers,
+    /// Of the object's group and version, if it has been read.
+    pub openapi: Option<&'s OpenApi>,
     pub explain: bool,
 }
 
@@ -83,6 +85,7 @@ impl Scanner<'_> {
         let annotation = PathIndex::new(&annotation);
         let managers = Managers {
             annotation: &annotation,
+            openapi: self.openapi,
             replicas_path: replicas_path(declaration.object, declaration.resource, baseline.desired()),
             autoscaling: self.autoscalers.of(declaration.object),
         };

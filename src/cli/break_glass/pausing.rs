@@ -77,6 +77,11 @@ async fn first_that_takes<'k>(
     session: &Session,
     managing: &'k ManagingApplier,
 ) -> anyhow::Result<(&'k Switch, &'k ObjectName)> {
+    let title = &managing.title;
+    ensure!(
+        !managing.applier.run_by_people,
+        "there is nothing to pause, as {title} reverts no edit by itself; leave out --pause"
+    );
     for switch in managing.applier.pauses.iter().filter(|switch| switch.value.is_some()) {
         let Some((target, _)) = managing.target(switch) else { continue };
         let patch = Pause::new(switch, &Object::default()).setting(switch);
@@ -85,7 +90,7 @@ async fn first_that_takes<'k>(
             return Ok((switch, target));
         }
     }
-    bail!("cannot pause {} from this cluster; pause it where it runs, and leave out --pause", managing.title)
+    bail!("cannot pause {title} from this cluster; pause it where it runs, and leave out --pause")
 }
 
 /// Takes `object` off the list of those that `target` is paused for.

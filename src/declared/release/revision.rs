@@ -21,9 +21,11 @@ use crate::yaml::{self, Node, Value};
 /// A record is at most 1 MiB, and the largest public charts unpack to less than ten times their size.
 const MAX_UNPACKED: usize = 32 * MIB;
 const MAX_OBJECTS: usize = 10_000;
+const MAX_HOOKS: usize = 16;
 const MAX_WORD: usize = 128;
 const GZIP: [u8; 2] = [0x1f, 0x8b];
 
+pub const PRE_DELETE: &str = "pre-delete";
 pub const NAME_MARK: &str = "meta.helm.sh/release-name";
 pub const NAMESPACE_MARK: &str = "meta.helm.sh/release-namespace";
 
@@ -54,7 +56,17 @@ pub struct StoredRelease {
     namespace: String,
     #[serde(default)]
     manifest: String,
+    hooks: Option<Vec<StoredHook>>,
     chart: Option<StoredChart>,
+}
+
+#[derive(Deserialize, PartialEq)]
+struct StoredHook {
+    #[serde(default)]
+    name: String,
+    #[serde(default)]
+    kind: String,
+    events: Option<Vec<String>>,
 }
 
 #[derive(Deserialize, PartialEq)]
@@ -76,6 +88,8 @@ pub struct Revision {
     /// `shop-1.2.0`, as `helm list` shows it.
     pub chart: Option<String>,
     pub namespace: String,
+    /// The names of the Jobs that an uninstall begins with.
+    pub pre_delete_jobs: Vec<String>,
     /// Of the record that it was read from.
     pub(super) resource_version: String,
     /// Sorted by [`order`].
@@ -127,7 +141,13 @@ impl Revision {
         objects.sort_by(|one, other| order(one.id()).cmp(&order(other.id())));
         objects.dedup_by(|later, first| order(later.id()) == order(first.id()));
         let chart = stored.chart.and_then(|chart| chart.metadata);
+        let jobs = stored.hooks.into_iter().flatten().filter(|hook| {
+            hook.kind == "Job"
+                && hook.name.len() <= MAX_WORD
+                && hook.events.iter().flatten().any(|event| event == PRE_DELETE)
+        });
         Ok(Self {
+            pre_delete_jobs: jobs.map(|hook| hook.name).take(MAX_HOOKS).collect(),
             number: record.revision,
             chart: chart.map(|chart| short_line(&format!("{}-{}", chart.name, chart.version), MAX_WORD)),
             namespace,

@@ -14,12 +14,13 @@ use crate::json::{Json, Path};
 use crate::kubernetes::identities::{
     edits_in_place, is_argo_cd, is_autoscaler, is_by_hand, is_interactive, writes_for_people,
 };
-use crate::kubernetes::{Autoscaling, Manager, is_argo_cd_state};
+use crate::kubernetes::{Autoscaling, Manager, OpenApi, is_argo_cd_state};
 
 const LEFT_OPEN: &str = "left open in the manifest for the cluster to fill in";
 
 pub struct Managers<'s> {
     pub annotation: &'s PathIndex<'s>,
+    pub openapi: Option<&'s OpenApi>,
     pub replicas_path: Option<Vec<&'s str>>,
     pub autoscaling: Autoscaling,
 }
@@ -50,6 +51,10 @@ impl<'s> Managers<'s> {
             || (self.annotation.annotation.truncated && classifier.may_be_unnamed_drift(path, difference))
         {
             return Class::Drift;
+        }
+        let kind = classifier.baseline.declaration().object.kind;
+        if difference.live.is_none() && self.openapi.is_some_and(|openapi| openapi.lacks(kind, path)) {
+            return Class::Accepted("the kind has no such field, so the server dropped it");
         }
         let by_hand = field.is_by_hand();
         if let Some(class) = field.explanation(by_hand) {

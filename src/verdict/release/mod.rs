@@ -17,7 +17,7 @@ use crate::declared::release::{self, Driver, RECORD_PREFIX, Record, Revision};
 use crate::declared::{Applied, Declared};
 use crate::json::Json;
 use crate::kubernetes::review::Request;
-use crate::kubernetes::{LiveObject, ObjectRef};
+use crate::kubernetes::{LiveObject, ObjectRef, is_builtin_group};
 pub use operation::HelmOperation;
 
 /// How many of a manifest's objects are tried. Many may be new, or of kinds that we may not read.
@@ -31,6 +31,7 @@ pub struct HandOperation {
     /// Those of the record that is written.
     pub revision: u32,
     pub chart: Option<String>,
+    pub pre_delete_jobs: Vec<String>,
 }
 
 /// What one object of the manifest shows.
@@ -109,13 +110,15 @@ impl RecordWrite<'_, '_, '_> {
         self.verdict_without_objects(gone == 0)
     }
 
-    /// We may not read Secrets, and CRDs are large. What Helm keeps can outlive its release.
+    /// We may not read Secrets, and often not custom resources. CRDs are large. What Helm keeps can outlive its release.
     fn objects_to_try(&self) -> impl Iterator<Item = &Declared> {
         let is_purge = self.operation == HelmOperation::DeleteRevision;
         let can_tell =
             |object: &&Declared| !(object.id().is_secret() || (is_purge && release::is_kept(&object.tree())));
         let mut objects: Vec<_> = self.manifest.iter().flat_map(Revision::objects).filter(can_tell).collect();
-        objects.sort_by_key(|object| &*object.kind == "CustomResourceDefinition");
+        objects.sort_by_key(|object| {
+            (&*object.kind == "CustomResourceDefinition", !is_builtin_group(&object.group))
+        });
         objects.into_iter().take(MAX_TRIED)
     }
 
@@ -189,8 +192,13 @@ impl RecordWrite<'_, '_, '_> {
         if is_account && applied.may_have_unknown_account() {
             choice.soften(Softened::OwnersUnread);
         }
-        let chart = self.manifest.as_ref().and_then(|manifest| manifest.chart.clone());
-        let offence = HandOperation { operation: self.operation, revision: self.record.revision, chart };
+        let manifest = self.manifest.as_ref();
+        let offence = HandOperation {
+            operation: self.operation,
+            revision: self.record.revision,
+            chart: manifest.and_then(|manifest| manifest.chart.clone()),
+            pre_delete_jobs: manifest.map(|manifest| manifest.pre_delete_jobs.clone()).unwrap_or_default(),
+        };
         let declaration = applied.declaration(id, None, &Json::Null);
         Ok(Verdict {
             drift: Some(Drift::new(&[declaration], 0, choice, Offence::Release(offence))),

@@ -9,7 +9,7 @@ use crate::appliers::support::{install_flux, install_kind, kustomization};
 use crate::support::Cluster;
 
 pub const ADVICE: &str =
-    "the scan may not read some kinds that git declares; these chart values would let it";
+    "the scan may not read some kinds that are declared; these chart values would let it";
 
 /// Makes the namespaces `team-N`, each with an owner that lists a Secret, a Widget and a ConfigMap. None exists.
 pub fn declare_in_namespaces(release: &Release, count: usize) {
@@ -50,6 +50,12 @@ impl Requests {
 
     pub fn count(&self, resource: &str) -> usize {
         self.to(resource).len()
+    }
+
+    /// Of the objects that were asked for one by one.
+    pub fn names_read(&self, resource: &str) -> Vec<String> {
+        let gets = self.to(resource).into_iter().filter(|request| request["verb"] == "get");
+        gets.map(|request| request["objectRef"]["name"].as_str().unwrap().into()).collect()
     }
 
     pub fn refused(&self, resource: &str) -> usize {
