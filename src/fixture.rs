@@ -2,11 +2,14 @@
 
 use std::sync::{Arc, LazyLock};
 
+use base64::Engine;
+use base64::prelude::BASE64_STANDARD;
 use serde_json::{Value, json};
 
 use crate::admission::Decision;
 use crate::config::{Config, SourceConfig};
 use crate::declared::baseline::{Observed, Resolution, World, resolve};
+use crate::declared::release::{Driver, Record};
 use crate::declared::{Owners, Snapshot, Source};
 use crate::ignore::{Jq, JqSteps, Segment};
 use crate::json::{Item, Json, Object, Step};
@@ -74,6 +77,15 @@ pub fn review(user: &str, old: Option<&Value>, new: Option<&Value>) -> Value {
         "object": new,
         "oldObject": old,
     }})
+}
+
+/// A record of the Helm release `shop/web` that holds `json`, and its ConfigMap as text.
+pub fn record(revision: u32, status: &str, json: &str) -> (Record, String) {
+    let name = format!("sh.helm.release.v1.web.v{revision}");
+    let metadata = json!({"name": name, "namespace": "shop", "labels": {"status": status}});
+    let text = json!({"metadata": metadata, "data": {"release": BASE64_STANDARD.encode(json)}}).to_string();
+    let record = Record::of(Driver::ConfigMap, &LiveObject::owned(Object::parse(&text).unwrap())).unwrap();
+    (record, text)
 }
 
 /// The paths that a review is faulted for.

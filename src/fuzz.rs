@@ -8,12 +8,13 @@ use serde_json::{Value, json};
 
 use crate::admission::{Gate, Journal, Unanswered, Webhook};
 use crate::config::Config;
+use crate::declared::release::Revision;
 use crate::declared::{OwnerSource, Owners, Snapshot, annotation};
 use crate::fetch::Cache;
 use crate::fixture;
 use crate::ignore::import::import;
 use crate::ignore::{Filter, JqSteps, Pointer, fix};
-use crate::json::{Json, Path, Step};
+use crate::json::{Json, Object, Path, Step};
 use crate::kubernetes::review::Request;
 use crate::kubernetes::units::{duration, quantity};
 use crate::sync::{Store, read_config, supervise};
@@ -23,7 +24,7 @@ const WEB: &str = include_str!("../examples/manifests/web.yaml");
 
 pub type Target = fn(&str);
 
-pub const TARGETS: [(&str, Target); 9] = [
+pub const TARGETS: [(&str, Target); 10] = [
     ("pointers", pointers),
     ("units", units),
     ("managed-fields", managed_fields),
@@ -33,6 +34,7 @@ pub const TARGETS: [(&str, Target); 9] = [
     ("comparison", comparison),
     ("review", review),
     ("owner", owner),
+    ("release", release),
 ];
 
 static CONFIG: LazyLock<Arc<Config>> = LazyLock::new(|| {
@@ -175,6 +177,15 @@ fn owner(text: &str) {
         assert!(applied.provenance().to_string().lines().count() <= 1);
     }
     crate::lint::lint(&SNAPSHOT, &owners, &[]);
+}
+
+/// The text as a record's JSON, and as the manifest in one. Each object must be found again by its name.
+fn release(text: &str) {
+    for json in [text.to_owned(), json!({"name": "web", "manifest": text}).to_string()] {
+        let (record, object) = fixture::record(1, "deployed", &json);
+        let Ok(revision) = Revision::read(&record, &Object::parse(&object).unwrap()) else { continue };
+        assert!(revision.objects().all(|object| revision.find(object.id()).is_some()));
+    }
 }
 
 /// The seeds, which include every input that has ever failed.

@@ -104,7 +104,11 @@ fn round(protocol: Protocol, work: &Work<'_>) -> Round {
 
 /// User and system time, with that of finished children such as git.
 pub fn cpu_seconds(server: &Server) -> f64 {
-    let stat = std::fs::read_to_string(format!("/proc/{}/stat", server.process.0.id())).unwrap();
+    cpu_seconds_of(server.process.0.id())
+}
+
+pub fn cpu_seconds_of(process: u32) -> f64 {
+    let stat = std::fs::read_to_string(format!("/proc/{process}/stat")).unwrap();
     let fields = stat.rsplit(") ").next().unwrap().split(' ');
     // The kernel counts these in hundredths of a second on every architecture.
     fields.skip(11).take(4).map(|ticks| ticks.parse::<f64>().unwrap()).sum::<f64>() / 100.0
@@ -112,7 +116,11 @@ pub fn cpu_seconds(server: &Server) -> f64 {
 
 /// `VmRSS` or `VmHWM`, in MiB.
 pub fn memory(server: &Server, field: &str) -> f64 {
-    let status = std::fs::read_to_string(format!("/proc/{}/status", server.process.0.id())).unwrap();
+    memory_of(server.process.0.id(), field)
+}
+
+pub fn memory_of(process: u32, field: &str) -> f64 {
+    let status = std::fs::read_to_string(format!("/proc/{process}/status")).unwrap();
     let line = status.lines().find(|line| line.starts_with(field)).unwrap();
     line.split_whitespace().nth(1).unwrap().parse::<f64>().unwrap() / 1024.0
 }

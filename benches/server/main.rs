@@ -17,6 +17,7 @@ mod loading;
 #[allow(dead_code, reason = "the tests use the rest")]
 #[path = "../../tests/integration/appliers/support.rs"]
 mod played;
+mod releases;
 mod reviews;
 mod soak;
 #[allow(dead_code, reason = "the tests use the rest")]
@@ -57,6 +58,7 @@ fn main() {
         ("dense", &dense::single_writes),
         ("flood", &flood::on_all_connections),
         ("cluster", &cluster::through_the_api_server),
+        ("releases", &releases::against_helm_and_kubectl),
         ("soak", &soak::with_every_fault),
     ];
     for (name, part) in

@@ -52,8 +52,8 @@ pub enum Action {
     /// The only drift is that a member of the break-glass groups pauses or resumes an applier.
     Pause,
     RefuseBreakGlass(String),
-    /// A hook of a `helm uninstall` that has been refused, and recorded, already.
-    RefuseHook(String),
+    /// A later write of a `helm uninstall` that has been refused, and recorded, already.
+    RefuseUninstall(String),
 }
 
 impl Decision {
@@ -158,7 +158,7 @@ impl Decision {
             Action::Allow | Action::Preview => Outcome::Allowed,
             Action::Audit => Outcome::Audited,
             Action::Annotate | Action::BreakGlass(_) | Action::Pause => Outcome::Annotated,
-            Action::Reject | Action::RefuseBreakGlass(_) | Action::RefuseHook(_) => Outcome::Rejected,
+            Action::Reject | Action::RefuseBreakGlass(_) | Action::RefuseUninstall(_) => Outcome::Rejected,
         }
     }
 }
@@ -189,7 +189,7 @@ impl Action {
             Self::Allow => "allow",
             Self::Audit => "audit",
             Self::Annotate => "annotate",
-            Self::Reject | Self::RefuseBreakGlass(_) | Self::RefuseHook(_) => "reject",
+            Self::Reject | Self::RefuseBreakGlass(_) | Self::RefuseUninstall(_) => "reject",
             Self::Preview => "preview",
             Self::BreakGlass(_) => "break-glass",
             Self::Pause => "pause",

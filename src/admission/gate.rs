@@ -58,7 +58,7 @@ type FetchedText = Result<Option<Arc<str>>, ()>;
 /// What one judging comes to.
 enum Step {
     Decided(Box<Decision>),
-    NeedsLane,
+    NeedsLane(Cost),
     NeedsObject(Box<ObjectPath>),
     NeedsOwner(Box<OwnerName>),
 }
@@ -163,7 +163,7 @@ impl Gate {
             // The client's futures are boxed: they are large, and would be moved along with every review's.
             match self.judge(input, deadline).await? {
                 Step::Decided(decision) => return Ok(*decision),
-                Step::NeedsLane => return Err((Unanswered::Internal, None)),
+                Step::NeedsLane(_) => return Err((Unanswered::Internal, None)),
                 Step::NeedsObject(path) => {
                     let text = Box::pin(self.fetch(&path, fetch_until)).await;
                     input.may_fetch = input.fetched.len() + 1 < MAX_FETCHES && Instant::now() < fetch_until;
@@ -179,16 +179,20 @@ impl Gate {
 
     /// A usual review is judged right here. The rest, and what turns out to be heavy, waits for a lane.
     async fn judge(&self, input: &Input, deadline: Instant) -> Result<Step, Failure> {
-        let cost = Cost::of(&input.body);
-        if cost == Cost::Usual {
-            match input.judge(false)? {
-                Step::NeedsLane => {}
+        let mut cost = Cost::of(&input.body);
+        loop {
+            let step = if cost == Cost::Usual {
+                input.judge(cost)?
+            } else {
+                let input = input.clone();
+                let judged = Box::pin(self.lanes.run(cost, deadline, move || input.judge(cost))).await;
+                judged.map_err(|why| (why, None))??
+            };
+            match step {
+                Step::NeedsLane(higher) if higher > cost => cost = higher,
                 step => return Ok(step),
             }
         }
-        let input = input.clone();
-        let judged = Box::pin(self.lanes.run(cost, deadline, move || input.judge(true))).await;
-        judged.map_err(|why| (why, None))?
     }
 
     /// The owners for this one review. With no answer they count as out of date, so they end no guard.
@@ -223,16 +227,25 @@ fn wait_before(deadline: Instant) -> Duration {
 }
 
 impl Input {
-    fn judge(&self, is_in_lane: bool) -> Result<Step, Failure> {
+    /// `cost` is what the lane that this runs in is for.
+    fn judge(&self, cost: Cost) -> Result<Step, Failure> {
+        let is_in_lane = cost != Cost::Usual;
         let body = std::str::from_utf8(&self.body).map_err(|_| (Unanswered::NotText, None))?;
         let snapshot = &self.state.snapshot;
         let request = contained(|| Request::parse(body, &|head| needs_trees(snapshot, head)));
         let request = request.ok_or((Unanswered::Internal, None))?.map_err(|error| (error.into(), None))?;
         if let Some(why) = self.refused_uninstalls.refusal(&request) {
-            return Ok(Step::Decided(Box::new(Decision::without_verdict(&request, Action::RefuseHook(why)))));
+            return Ok(Step::Decided(Box::new(Decision::without_verdict(
+                &request,
+                Action::RefuseUninstall(why),
+            ))));
+        }
+        // A Helm release's record is compressed, so its size says little.
+        if cost != Cost::Heavy && is_record_write(&snapshot.config, &request) {
+            return Ok(Step::NeedsLane(Cost::Heavy));
         }
         if !is_in_lane && self.is_heavy(&request) {
-            return Ok(Step::NeedsLane);
+            return Ok(Step::NeedsLane(Cost::Medium));
         }
         let fetched = self.fetched.iter().map(|(path, text)| match text {
             Ok(Some(text)) => (path, Object::parse(text).map_or(Fetched::Unreadable, Fetched::Found)),
@@ -250,7 +263,9 @@ impl Input {
             can_patch: self.webhook == Webhook::Mutate,
         };
         match contained(|| Decision::new(&context, &request)) {
-            Some(Ok(decision)) if !is_in_lane && ran_out_of_steps(&decision) => Ok(Step::NeedsLane),
+            Some(Ok(decision)) if !is_in_lane && ran_out_of_steps(&decision) => {
+                Ok(Step::NeedsLane(Cost::Medium))
+            }
             Some(Ok(decision)) => Ok(Step::Decided(Box::new(without_patch_material(decision)))),
             Some(Err(NoVerdict::NeedsObject(path))) => Ok(Step::NeedsObject(path)),
             Some(Err(NoVerdict::NeedsOwner(owner))) => Ok(Step::NeedsOwner(owner)),
@@ -268,7 +283,6 @@ impl Input {
         let is_large =
             |text: &FetchedText| matches!(text, Ok(Some(text)) if Cost::of(text.as_bytes()) != Cost::Usual);
         may_cascade(request)
-            || is_record_write(&snapshot.config, request)
             || listed.is_some_and(|entries| {
                 entries.iter().any(|entry| entry.object.packed_bytes() > LARGE_DECLARATION)
             })

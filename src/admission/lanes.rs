@@ -16,7 +16,7 @@ const MEDIUM: usize = 150_000;
 /// Reading this many bytes takes about as long as judging one value.
 const BYTES_PER_VALUE: usize = 32;
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Cost {
     Usual,
     Light,
@@ -69,7 +69,6 @@ impl Lanes {
         work: impl FnOnce() -> T + Send + 'static,
     ) -> Result<T, Unanswered> {
         let lane = match cost {
-            // A usual one comes here if what it is compared with turns out to be large.
             Cost::Usual | Cost::Medium => &self.medium,
             Cost::Light => &self.light,
             Cost::Heavy => &self.heavy,

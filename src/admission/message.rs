@@ -24,7 +24,7 @@ const MAX_LINE: usize = 450;
 pub fn refusal(decision: &Decision, config: &Config, lag: Option<Duration>) -> Option<String> {
     match &decision.action {
         Action::Reject => Some(rejection(decision, decision.drift()?, config, lag)),
-        Action::RefuseBreakGlass(why) | Action::RefuseHook(why) => Some(why.clone()),
+        Action::RefuseBreakGlass(why) | Action::RefuseUninstall(why) => Some(why.clone()),
         _ => None,
     }
 }
@@ -141,6 +141,9 @@ pub fn warnings(decision: &Decision, refusal: Option<&str>) -> Vec<String> {
             "break-glass is open until {}; edits will still be recorded as drift",
             grant.until
         )),
+        _ if decision.verdict.as_ref().is_some_and(|verdict| verdict.is_hand_made_record) => {
+            lines.push("Helm releases are guarded here: any later change to this one is drift, unless the pipeline makes it".into())
+        }
         _ if decision.about.is_person && matches!(decision.unguarded, Some((_, Unguarded::OwnerNotFound))) => {
             lines.push("not guarded: the owner that this object names is not in the cluster, and is taken to be deleted".into())
         }
@@ -231,6 +234,7 @@ fn describe_operation(HandOperation { operation, revision, chart, .. }: &HandOpe
     let chart = chart.as_ref().map(|chart| format!(" of chart {chart}")).unwrap_or_default();
     let revision = format!("revision {revision}{chart}");
     match operation {
+        HelmOperation::Install => format!("this request installs it again, as {revision}"),
         HelmOperation::Upgrade => format!("this request upgrades it, to {revision}"),
         HelmOperation::Rollback => format!("this request rolls it back, as {revision}"),
         HelmOperation::Uninstall => format!("this request uninstalls it, at {revision}"),
@@ -239,7 +243,9 @@ fn describe_operation(HandOperation { operation, revision, chart, .. }: &HandOpe
                 "this request deletes {revision}, as an upgrade or rollback does first when the history is full"
             )
         }
-        HelmOperation::EditRecord => format!("this request rewrites the record of {revision}"),
+        HelmOperation::EditRecord | HelmOperation::Restore => {
+            format!("this request rewrites the record of {revision}")
+        }
     }
 }
 

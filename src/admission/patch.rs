@@ -51,21 +51,18 @@ pub fn patch(judge: &Judge<'_, '_>, decision: &Decision) -> serde_json::Result<O
 
 fn drift_annotation(judge: &Judge<'_, '_>, decision: &Decision, verdict: &Verdict) -> Annotation {
     let mut wanted = verdict.carried.clone();
-    let Some(drift) = verdict.drift.as_ref().filter(|_| decision.outcome() == Outcome::Annotated) else {
-        return wanted;
-    };
-    let (user, commit) = (&judge.request.user_info.username, drift.provenance.short_revision());
-    let edit = Edit::new(user, judge.context.world.now, decision.why().map(Into::into));
-    match &drift.offence {
-        Offence::Fields(fields) => {
-            wanted.add(&fields.blames, &edit, commit);
-            wanted.truncated |= fields.total > fields.blames.len();
-        }
-        // It marks the revision as made by hand, so that it does not become the baseline.
-        Offence::Release(_) if judge.subject.old.is_none() => {
-            wanted.add(&[Blame::at(&Path::of_keys(&["data", "release"]))], &edit, commit)
-        }
-        _ => {}
+    let drift = verdict.drift.as_ref().filter(|_| decision.outcome() == Outcome::Annotated);
+    let commit = drift.map_or("", |drift| drift.provenance.short_revision());
+    let (user, now) = (&judge.request.user_info.username, judge.context.world.now);
+    let edit = || Edit::new(user, now, decision.why().map(Into::into));
+    if let Some(Offence::Fields(fields)) = drift.map(|drift| &drift.offence) {
+        wanted.add(&fields.blames, &edit(), commit);
+        wanted.truncated |= fields.total > fields.blames.len();
+    }
+    // On a Helm release's record it marks the revision as made by hand, so that it replaces no baseline.
+    let creates_record = judge.record.is_some() && judge.subject.old.is_none();
+    if creates_record && (drift.is_some() || verdict.is_hand_made_record) {
+        wanted.add(&[Blame::at(&Path::of_keys(&["data", "release"]))], &edit(), commit);
     }
     wanted
 }

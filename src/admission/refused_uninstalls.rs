@@ -1,25 +1,30 @@
-//! `helm uninstall` goes on when it cannot update the record. Each guarded object is then refused in turn, but
-//! before that Helm runs the chart's pre-delete hooks, which often destroy data. A hook does not name its release.
-//! So we note for a moment which Jobs a refused uninstall is about to create.
+//! `helm uninstall` goes on when it cannot update the record. It runs the chart's pre-delete hooks, which often
+//! destroy data and do not name their release, and then deletes each object, whatever mode that is in.
+//! So we note a refused uninstall for a moment, and refuse the rest of it too.
 
 use std::collections::VecDeque;
 use std::sync::{Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
 use super::decision::{Action, Decision};
+use crate::declared::release::named_by;
+use crate::kubernetes::ObjectName;
 use crate::kubernetes::review::{Operation, Request};
+use crate::verdict::break_glass::UNTIL;
 use crate::verdict::{Drift, HelmOperation, Offence};
 
-/// Helm creates them at once. Another replica cannot tell us that break-glass has opened the release since.
+/// Helm goes on at once. Another replica cannot tell us that break-glass has opened the release since.
 const LIFETIME: Duration = Duration::from_secs(10);
 const MAX_NOTED: usize = 64;
 
 #[derive(Default)]
 pub struct RefusedUninstalls(Mutex<VecDeque<Refused>>);
 
+#[derive(Clone)]
 struct Refused {
     user: String,
-    release: String,
+    /// With the namespace that it is installed in.
+    release: ObjectName,
     jobs: Vec<String>,
     at: Instant,
 }
@@ -30,26 +35,36 @@ impl RefusedUninstalls {
         if hand.operation != HelmOperation::Uninstall || decision.is_dry_run {
             return;
         }
-        let (user, release) = (decision.about.user.clone(), object.to_string());
+        let (user, release) = (
+            decision.about.user.clone(),
+            ObjectName { namespace: Some(hand.namespace.clone()), ..object.clone() },
+        );
         let mut all = self.0.lock().unwrap_or_else(PoisonError::into_inner);
         all.retain(|earlier| (&earlier.user, &earlier.release) != (&user, &release));
-        if matches!(decision.action, Action::Reject) && !hand.pre_delete_jobs.is_empty() {
+        if matches!(decision.action, Action::Reject) {
             all.push_front(Refused { user, release, jobs: hand.pre_delete_jobs.clone(), at: Instant::now() });
             all.truncate(MAX_NOTED);
         }
     }
 
-    /// Why the request is refused, if it creates one of those Jobs.
+    /// Why the request is refused, if it is part of one.
     pub fn refusal(&self, request: &Request<'_>) -> Option<String> {
-        let kind = (&*request.kind.group, &*request.kind.name);
-        (request.operation == Operation::Create && kind == ("batch", "Job")).then_some(())?;
-        let all = self.0.lock().unwrap_or_else(PoisonError::into_inner);
-        let is_its_hook = |refused: &&Refused| {
-            refused.at.elapsed() < LIFETIME
-                && refused.user == request.user_info.username
-                && refused.jobs.iter().any(|name| *name == request.name)
+        let creates_job = request.operation == Operation::Create && request.kind.name == "Job";
+        (creates_job || request.operation == Operation::Delete).then_some(())?;
+        let recent: Vec<_> = {
+            let all = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+            let own = all.iter().filter(|refused| refused.user == request.user_info.username);
+            own.filter(|refused| refused.at.elapsed() < LIFETIME).cloned().collect()
         };
-        let release = &all.iter().find(is_its_hook)?.release;
-        Some(format!("this is a pre-delete hook of {release}, whose uninstall has just been refused"))
+        let is_part = |refused: &&Refused| match &request.old_object {
+            None => refused.jobs.iter().any(|name| *name == request.name),
+            Some(old) => old.get().is_ok_and(|old| {
+                let release = refused.release.id();
+                named_by(old) == Some((release.name, release.namespace)) && old.annotation(UNTIL).is_none()
+            }),
+        };
+        let release = &recent.iter().find(is_part)?.release;
+        let part = if creates_job { "a pre-delete hook" } else { "an object" };
+        Some(format!("this is {part} of {release}, whose uninstall has just been refused"))
     }
 }

@@ -9,7 +9,7 @@ use super::diff_report::Report;
 use super::narrowing::Narrowing;
 use super::progress::Progress;
 use crate::cluster::Api;
-use crate::config::Config;
+use crate::config::{Applier, Config};
 use crate::declared::{Provenance, Snapshot};
 use crate::kubernetes::ObjectName;
 use crate::scan::{self, PauseSearch, ScanResult, Scope};
@@ -34,7 +34,9 @@ impl Comparison<'_> {
             report = self.scan(&loaded, progress).await?;
         }
         self.add_owners(&loaded, &mut report);
-        let (warnings, errors) = report.releases.shortcomings(&loaded.owners.releases);
+        let wants_all = matches!(self.narrowing, Narrowing::Nothing)
+            && loaded.snapshot.config.helm_appliers().any(Applier::takes_all_releases);
+        let (warnings, errors) = report.releases.shortcomings(&loaded.owners.releases, wants_all);
         report.warnings.extend(warnings);
         report.errors.extend(errors);
         Ok(report)

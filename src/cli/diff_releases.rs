@@ -34,7 +34,8 @@ impl ReleaseFindings {
     }
 
     /// Warnings, then errors. A user who may not read Secrets is no error, but a damaged record is.
-    pub fn shortcomings(&mut self, releases: &Releases) -> (Vec<String>, Vec<String>) {
+    /// `wants_all` says that releases count which their objects may not show.
+    pub fn shortcomings(&mut self, releases: &Releases, wants_all: bool) -> (Vec<String>, Vec<String>) {
         let (mut unread, mut absent) = (Vec::new(), Vec::new());
         for ((namespace, name), has_owner) in std::mem::take(&mut self.without_record) {
             match releases.named(&name, &namespace) {
@@ -46,6 +47,9 @@ impl ReleaseFindings {
                 None => absent.push(format!("{namespace}/{name}")),
             }
         }
+        let unseen = releases.problem().filter(|_| wants_all && unread.is_empty()).map(|why| {
+            format!("Helm's release records cannot all be read, so a release may go unseen: {why}")
+        });
         let reasons = [
             (unread, format!("their records cannot be read ({})", releases.problem().unwrap_or_default())),
             (absent, "no Secret or ConfigMap has their records".into()),
@@ -53,6 +57,6 @@ impl ReleaseFindings {
         let warnings = reasons.into_iter().filter(|(names, _)| !names.is_empty()).map(|(names, why)| {
             format!("these Helm releases are compared by field ownership only, as {why}: {}", some_of(names))
         });
-        (warnings.collect(), Vec::from_iter(self.problems.iter().cloned()))
+        (warnings.chain(unseen).collect(), Vec::from_iter(self.problems.iter().cloned()))
     }
 }

@@ -1,5 +1,6 @@
 //! Reads Helm's release records. All are listed by their metadata, and only those that count are read whole.
 
+use std::borrow::Cow;
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
@@ -66,8 +67,12 @@ impl Api {
         }
         releases.set_states(states);
         histories.retain(|key, history| history.may_be_followed(key, appliers));
+        let judged = histories.iter().map(|(key, history)| match wanted.counts_hand_revisions {
+            true => (key, Cow::Borrowed(history)),
+            false => (key, history.with_unseen_hand_revisions(key, appliers, owners)),
+        });
         let none = Releases::default();
-        let mut reads = self.read_each_release(histories.iter().collect(), &none);
+        let mut reads = self.read_each_release(judged.collect(), &none);
         while let Some(read) = reads.next().await {
             releases.insert(read.release);
         }
@@ -77,7 +82,7 @@ impl Api {
     /// `known` has what was read before, which serves for the records that have not changed.
     pub fn read_each_release<'s>(
         &'s self,
-        histories: Vec<(&'s ReleaseKey, &'s History)>,
+        histories: Vec<(&'s ReleaseKey, Cow<'s, History>)>,
         known: &'s Releases,
     ) -> impl Stream<Item = ReadRelease> + Unpin + 's {
         let reads =
@@ -88,7 +93,7 @@ impl Api {
     async fn read_release(
         &self,
         key: &ReleaseKey,
-        history: &History,
+        history: Cow<'_, History>,
         known: Option<&Release>,
     ) -> ReadRelease {
         let mut revisions = Vec::new();

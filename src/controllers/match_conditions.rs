@@ -9,7 +9,7 @@ use super::cel::{has_entry, is_any, is_user, list};
 use super::webhook_rules::{Purpose, RuleEntry, appliers_with_records};
 use crate::config::{Applier, Config};
 use crate::declared::release::{NAMESPACE_MARK, PRE_DELETE, RECORD_PREFIX};
-use crate::declared::{Snapshot, annotation, baseline};
+use crate::declared::{Owner, Owners, Snapshot, annotation, baseline};
 use crate::json::quoted;
 use crate::kubernetes::{FOLDED_ENTRIES, OUR_PREFIX};
 use crate::text::Pattern;
@@ -34,6 +34,8 @@ const RBAC: &str = "rbac.authorization.k8s.io";
 /// A write to `status` concerns us only if it changes annotations, which it can.
 const NOT_ONLY_STATUS: &str = r#"!has(request.subResource) || request.subResource != "status" || object.metadata.?annotations != oldObject.metadata.?annotations"#;
 
+/// A CEL expression may have 100,000 characters.
+const MAX_NAMESPACES: usize = 500;
 /// A Namespace's request has its own name here.
 const NAMESPACE: &str = r#"(has(request.namespace) ? request.namespace : "")"#;
 
@@ -42,6 +44,7 @@ const IS_SCALE: &str = r#"has(request.subResource) && request.subResource == "sc
 /// `release` is the name that the chart gives its objects, and `entries` are the webhook's rules.
 pub fn conditions(
     snapshot: &Snapshot,
+    owners: &Owners,
     release: Option<&str>,
     purpose: Purpose,
     entries: &BTreeSet<RuleEntry>,
@@ -66,8 +69,10 @@ pub fn conditions(
             ("not-own-object", release.map(|name| format!("!({})", is_own_object(name)))),
         ],
     };
-    let declared =
-        (DECLARED, (!config.appliers.is_empty()).then(|| may_be_declared(snapshot, purpose, entries)));
+    let declared = (
+        DECLARED,
+        (!config.appliers.is_empty()).then(|| may_be_declared(snapshot, owners, purpose, entries)),
+    );
     let conditions = conditions.into_iter().chain([declared]);
     conditions
         .filter_map(|(name, expression)| Some(MatchCondition { name: name.into(), expression: expression? }))
@@ -112,7 +117,12 @@ fn needs_upkeep(config: &Config) -> String {
 
 /// A kind that a source lists, an object of an applier's or with a saved baseline, a Helm release's record, or a
 /// `Scale`, which may show nothing of the applier.
-fn may_be_declared(snapshot: &Snapshot, purpose: Purpose, entries: &BTreeSet<RuleEntry>) -> String {
+fn may_be_declared(
+    snapshot: &Snapshot,
+    owners: &Owners,
+    purpose: Purpose,
+    entries: &BTreeSet<RuleEntry>,
+) -> String {
     let config = &snapshot.config;
     let mut cases = vec![
         is_applied("oldObject", config),
@@ -132,7 +142,7 @@ fn may_be_declared(snapshot: &Snapshot, purpose: Purpose, entries: &BTreeSet<Rul
         // An apply after the managed fields were reset.
         cases.push(is_applied("object", config));
     }
-    cases.extend(is_helms_own(snapshot));
+    cases.extend(is_helms_own(snapshot, owners));
     cases.join(" || ")
 }
 
@@ -166,10 +176,9 @@ fn is_applied(object: &str, config: &Config) -> String {
 }
 
 /// CEL for "this writes a release's record, or creates a pre-delete hook".
-fn is_helms_own(snapshot: &Snapshot) -> Option<String> {
-    let is_covered = |applier: &Applier| match applier.owner {
-        // A HelmRelease may keep its records anywhere.
-        Some(_) => "true".into(),
+fn is_helms_own(snapshot: &Snapshot, owners: &Owners) -> Option<String> {
+    let is_covered = |applier: &Applier| match &applier.owner {
+        Some(kind) => is_where_releases_are(owners.local(kind)),
         None => is_covered(NAMESPACE, applier),
     };
     let covered: BTreeSet<_> = appliers_with_records(snapshot).map(is_covered).collect();
@@ -184,6 +193,17 @@ fn is_helms_own(snapshot: &Snapshot) -> Option<String> {
     );
     (!covered.is_empty())
         .then(|| format!("((({is_record}) || ({is_hook})) && ({}))", Vec::from_iter(covered).join(" || ")))
+}
+
+/// So that `helm` never waits on us in a namespace that has nothing to do with Flux.
+fn is_where_releases_are<'o>(owners: impl Iterator<Item = &'o Owner>) -> String {
+    let releases = owners.filter_map(|owner| owner.release.as_ref());
+    let namespaces: BTreeSet<_> =
+        releases.flat_map(|release| [&release.key.storage_namespace, &release.namespace]).collect();
+    match namespaces.len() {
+        ..=MAX_NAMESPACES => format!("{NAMESPACE} in {}", list(namespaces.into_iter().cloned())),
+        _ => "true".into(),
+    }
 }
 
 fn is_covered(namespace: &str, applier: &Applier) -> String {

@@ -16,6 +16,7 @@ use super::webhook_configuration::{CaBundle, Configuration, ConfigurationRef, We
 use super::webhook_rules::{self, Purpose};
 use super::{CertificateSecret, Check, ConfigMapController, WebhookNames};
 use crate::cluster::{Api, ApiError, OwnerCache};
+use crate::declared::Owners;
 use crate::sync::{State, Store};
 use crate::telemetry::{Metrics, Outage};
 use crate::tls::ServingCertificate;
@@ -94,7 +95,8 @@ impl Registration {
                 .pems()
                 .filter(|_| store.is_ready() && owners.is_ready() && store.load().snapshot.catalog.is_some())
             {
-                let progress = registering.note(self.register(&store.load(), &pems.authorities).await);
+                let progress =
+                    registering.note(self.register(&store.load(), &owners.load(), &pems.authorities).await);
                 let is_up = progress.is_some_and(|progress| progress != Progress::AwaitsFirstCall);
                 metrics.registration_up.with_label_values(Metrics::NO_LABELS).set(is_up.into());
                 is_waiting = progress == Some(Progress::AwaitsFirstCall);
@@ -118,12 +120,17 @@ impl Registration {
         }
     }
 
-    async fn register(&mut self, state: &State, authorities: &str) -> anyhow::Result<Progress> {
+    async fn register(
+        &mut self,
+        state: &State,
+        owners: &Owners,
+        authorities: &str,
+    ) -> anyhow::Result<Progress> {
         let mut outcome = Ok(Progress::Current);
         for guard in self.names.guards() {
-            let mut result = self.update(&guard, state, authorities).await;
+            let mut result = self.update(&guard, state, owners, authorities).await;
             if result.as_ref().is_err_and(|error| error.code == Some(409)) {
-                result = self.update(&guard, state, authorities).await;
+                result = self.update(&guard, state, owners, authorities).await;
             }
             let result = match result {
                 Err(error) if error.is_refusal() => Err(error)
@@ -141,12 +148,16 @@ impl Registration {
         &mut self,
         guard: &ConfigurationRef,
         state: &State,
+        owners: &Owners,
         authorities: &str,
     ) -> Result<Progress, ApiError> {
         let current = guard.read(&self.api).await?;
         self.note_exclusions(&current, state);
-        let wanted: Vec<_> =
-            current.webhooks.iter().map(|webhook| self.wanted(guard, webhook, state, authorities)).collect();
+        let wanted: Vec<_> = current
+            .webhooks
+            .iter()
+            .map(|webhook| self.wanted(guard, webhook, state, owners, authorities))
+            .collect();
         if let (Some(check), Some(webhook), Some(fields)) =
             (&self.check, current.webhooks.first(), wanted.first())
         {
@@ -179,6 +190,7 @@ impl Registration {
         guard: &ConfigurationRef,
         webhook: &Webhook,
         state: &State,
+        owners: &Owners,
         authorities: &str,
     ) -> WebhookFields {
         let purpose = match (guard.is_mutating, &self.names.mutating) {
@@ -195,7 +207,13 @@ impl Registration {
         WebhookFields {
             name: webhook.name.clone(),
             rules: Some(webhook_rules::rules(&entries)),
-            match_conditions: Some(match_conditions::conditions(&state.snapshot, release, purpose, &entries)),
+            match_conditions: Some(match_conditions::conditions(
+                &state.snapshot,
+                owners,
+                release,
+                purpose,
+                &entries,
+            )),
             client_config: CaBundle::unless_empty(bundle),
         }
     }

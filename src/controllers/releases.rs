@@ -140,7 +140,9 @@ impl ReleaseController {
         let mut followed = Vec::new();
         for key in &outdated {
             match self.histories.get(key).filter(|history| history.may_be_followed(key, &config.appliers)) {
-                Some(history) => followed.push((key, history)),
+                Some(history) => {
+                    followed.push((key, history.with_unseen_hand_revisions(key, &config.appliers, &known)))
+                }
                 None => self.owners.update(|owners| owners.releases.remove(key)),
             }
         }

@@ -19,6 +19,8 @@ pub struct Verdict {
     pub untrusted_applier: Option<UntrustedApplier>,
     /// For a write to a Helm release's record: the break-glass that the release's objects have.
     pub release_grant: Option<Grant>,
+    /// The request creates such a record. That is no drift, but the requester is not the applier.
+    pub is_hand_made_record: bool,
 }
 
 pub struct Drift {

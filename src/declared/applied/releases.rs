@@ -95,9 +95,13 @@ fn listing_release<'o>(
         return None;
     }
     let is_named = |release: &Release| named == Some((&release.key.name, &release.namespace));
+    let is_at_home = |release: &Release| release.key.storage_namespace == release.namespace;
     let counts = |release: &&Release| {
-        is_named(release) || release.key.storage_namespace == id.namespace || (is_helms && named.is_none())
+        let may_be_its = is_named(release) || (is_helms && named.is_none());
+        // One that is stored elsewhere must not hide a release that we cannot read.
+        (may_be_its && (is_at_home(release) || owners.releases.has_read(&release.namespace)))
+            || release.key.storage_namespace == id.namespace
     };
     let candidates = owners.releases.listing(id).filter(counts);
-    candidates.max_by_key(|release| (is_named(release), release.key.storage_namespace == release.namespace))
+    candidates.max_by_key(|release| (is_named(release), !release.is_by_hand, is_at_home(release)))
 }

@@ -25,20 +25,26 @@ pub struct Releases {
 }
 
 impl Releases {
-    /// Those that we may have an old copy of are left out, here and below.
+    /// Those that do not [count](Self::counts) are left out, here and below.
     pub fn all(&self) -> impl Iterator<Item = &Release> {
-        self.by_key.values().map(|release| &**release).filter(|release| self.is_current(release))
+        self.by_key.values().map(|release| &**release).filter(|release| self.counts(release))
     }
 
     pub fn get(&self, key: &ReleaseKey) -> Option<&Release> {
-        self.by_key.get(key).map(|release| &**release).filter(|release| self.is_current(release))
+        self.by_key.get(key).map(|release| &**release).filter(|release| self.counts(release))
     }
 
     /// The one that is stored in `namespace`, as all are but some of Flux's.
     pub fn named(&self, name: &str, namespace: &str) -> Option<&Release> {
-        self.states.keys().find_map(|driver| {
-            self.get(&ReleaseKey { name: name.into(), storage_namespace: namespace.into(), driver: *driver })
-        })
+        let key = |driver: &Driver| ReleaseKey {
+            name: name.into(),
+            storage_namespace: namespace.into(),
+            driver: *driver,
+        };
+        self.states
+            .keys()
+            .filter_map(|driver| self.get(&key(driver)))
+            .min_by_key(|release| release.is_by_hand)
     }
 
     /// Those with a manifest for this object.
@@ -47,7 +53,7 @@ impl Releases {
         let namespaces = if id.namespace.is_empty() { (0, u64::MAX) } else { (namespace, namespace) };
         let candidates = self.by_object.range((name, namespaces.0)..=(name, namespaces.1));
         let candidates = candidates.flat_map(|(_, releases)| releases).map(|release| &**release);
-        candidates.filter(move |release| self.is_current(release) && release.listing(id).is_some())
+        candidates.filter(move |release| self.counts(release) && release.listing(id).is_some())
     }
 
     pub fn is_empty(&self) -> bool {
@@ -68,9 +74,12 @@ impl Releases {
         self.states.values().filter_map(WatchState::problem).find(|why| !why.is_empty())
     }
 
-    fn is_current(&self, release: &Release) -> bool {
+    /// Not if we may have an old copy of it. Nor if it was made by hand, and may hide the applier's release of the
+    /// same name, whose records we cannot read.
+    fn counts(&self, release: &Release) -> bool {
         let ReleaseKey { storage_namespace, driver, .. } = &release.key;
         self.state(*driver).is_some_and(|state| !state.may_lack(Some(storage_namespace)))
+            && (!release.is_by_hand || self.has_read(&release.namespace))
     }
 }
 

@@ -1,10 +1,12 @@
 //! The records of one release, and which of them say what it declares.
 
+use std::borrow::Cow;
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use super::{Record, Release, ReleaseKey, Revision, Status};
 use crate::config::Applier;
+use crate::declared::Owners;
 use crate::text::short_line;
 
 /// How many revisions after the deployed one are read. Helm itself keeps ten in all.
@@ -37,14 +39,38 @@ impl History {
         })
     }
 
+    /// While a HelmRelease names the release, what another program has added to it was made by hand, whether or not
+    /// admission saw that.
+    pub fn with_unseen_hand_revisions(
+        &self,
+        key: &ReleaseKey,
+        appliers: &[Applier],
+        owners: &Owners,
+    ) -> Cow<'_, Self> {
+        let is_controllers = |record: &Record| {
+            let mut controllers = appliers.iter().filter(|applier| applier.owner.is_some());
+            controllers.any(|applier| record.managers.iter().any(|manager| applier.writes_as(manager)))
+        };
+        let last = self.0.values().rev().find(|record| is_controllers(record)).map(|record| record.revision);
+        let is_followed_by_others = |last: &u32| self.newest().is_some_and(|newest| newest.revision > *last);
+        let last =
+            last.filter(is_followed_by_others).filter(|_| owners.applied_release(appliers, key).is_some());
+        let Some(last) = last else { return Cow::Borrowed(self) };
+        let mut history = self.clone();
+        for record in history.0.values_mut().filter(|record| record.revision > last) {
+            record.made_by.get_or_insert_with(|| "somebody".into());
+        }
+        Cow::Owned(history)
+    }
+
     /// The records to read: the deployed one, then those that Helm may have applied in part since.
     pub fn needed(&self) -> Vec<&Record> {
         if self.newest().is_none_or(|newest| newest.status == Status::Uninstalled) {
             return Vec::new();
         }
         let deployed = self.deployed();
-        let skips_hand_revisions = deployed.is_some_and(|deployed| deployed.made_by.is_none());
-        let later = self.after(deployed).filter(|record| !skips_hand_revisions || record.made_by.is_none());
+        let is_by_hand = self.is_by_hand();
+        let later = self.after(deployed).filter(|record| is_by_hand || record.made_by.is_none());
         deployed.into_iter().chain(later.rev().take(MAX_LATER)).collect()
     }
 
@@ -52,18 +78,18 @@ impl History {
     pub fn to_release(&self, key: &ReleaseKey, revisions: Result<Vec<Arc<Revision>>, String>) -> Release {
         let (deployed, problem) = (self.deployed(), revisions.as_ref().err().cloned());
         let revisions = revisions.unwrap_or_default();
-        let has = |is_wanted: fn(Status) -> bool| self.0.values().any(|record| is_wanted(record.status));
+        let is_uninstalling = self.newest().is_some_and(|newest| newest.status == Status::Uninstalling);
         Release {
             key: key.clone(),
             namespace: revisions.first().map_or(&key.storage_namespace, |first| &first.namespace).clone(),
             revisions,
             problem,
             unsettled: self.newest().and_then(unsettled),
-            has_hand_revision: deployed.is_some_and(|deployed| deployed.made_by.is_none())
+            has_hand_revision: !self.is_by_hand()
                 && self.after(deployed).any(|record| record.made_by.is_some()),
+            is_by_hand: self.is_by_hand(),
             written_at: self.0.values().filter_map(|record| record.written_at).max(),
-            is_complete: has(|status| status == Status::Deployed)
-                && !has(|status| status == Status::Uninstalling),
+            is_complete: !is_uninstalling && self.0.values().any(|record| record.status == Status::Deployed),
             managers: Vec::from_iter(BTreeSet::from_iter(self.managers().cloned())),
         }
     }
@@ -78,6 +104,11 @@ impl History {
         let mut earlier =
             newest_first().filter(|record| record.revision <= current.revision).filter(was_deployed);
         earlier.find(|record| record.made_by.is_none()).or(Some(current))
+    }
+
+    fn is_by_hand(&self) -> bool {
+        let is_hand_made = |record: &Record| record.made_by.is_some();
+        self.deployed().map_or_else(|| self.0.values().all(is_hand_made), is_hand_made)
     }
 
     fn after(&self, record: Option<&Record>) -> impl DoubleEndedIterator<Item = &Record> {

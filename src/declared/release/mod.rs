@@ -44,6 +44,8 @@ pub struct Release {
     pub unsettled: Option<String>,
     /// Somebody who is not the applier has made a revision since the first of `revisions`.
     pub has_hand_revision: bool,
+    /// No revision of the applier's is left, if there ever was one.
+    pub is_by_hand: bool,
     /// When Helm last wrote one of its records.
     pub written_at: Option<Timestamp>,
     /// Helm has made every object of the first revision, and has not begun to uninstall it.
@@ -115,4 +117,4 @@ pub fn applier_of<'a>(appliers: &'a [Applier], namespace: &str, managers: &[Stri
 }
 
 #[cfg(test)]
-pub mod tests;
+mod tests;

@@ -1,29 +1,25 @@
 //! Judges a write to a Helm release's record. That is the first write of an upgrade, a rollback and an uninstall,
-//! so a refusal here leaves the release as it was. Refusing only its objects would leave it failed or `uninstalling`.
+//! so a refusal here leaves the record as it was. Refusing only its objects would leave it failed or `uninstalling`.
 //!
-//! This needs no right to read Secrets. The request has a manifest, and the objects in that show whose release
+//! This needs no right to read Secrets. The request has a manifest, and the `objects` in that show whose release
 //! it is and whether break-glass has opened it.
 
+mod objects;
 mod operation;
 
-use super::break_glass::{self, Grant};
+use super::break_glass;
 use super::deletion::is_wholly_ignored;
-use super::mode::{ModeChoice, Softened};
-use super::{Drift, Fetched, Judge, NoVerdict, Offence, Requester, Subject, UntrustedApplier, Verdict};
+use super::mode::{self, ModeChoice, Softened};
+use super::{Drift, Judge, NoVerdict, Offence, Requester, Subject, UntrustedApplier, Verdict};
 use crate::config::Config;
 use crate::declared::annotation::Annotation;
-use crate::declared::baseline::Baseline;
 use crate::declared::release::{self, Driver, RECORD_PREFIX, Record, Revision};
 use crate::declared::{Applied, Declared};
 use crate::json::Json;
+use crate::kubernetes::ObjectRef;
 use crate::kubernetes::review::Request;
-use crate::kubernetes::{LiveObject, ObjectRef, is_builtin_group};
+use objects::Sighting;
 pub use operation::HelmOperation;
-
-/// How many of a manifest's objects are tried. Many may be new, or of kinds that we may not read.
-const MAX_TRIED: usize = 32;
-/// How many must agree that the release is open, or is not guarded.
-const ENOUGH: usize = 4;
 
 /// A command that somebody who is not the applier runs on a release.
 pub struct HandOperation {
@@ -31,16 +27,8 @@ pub struct HandOperation {
     /// Those of the record that is written.
     pub revision: u32,
     pub chart: Option<String>,
+    pub namespace: String,
     pub pre_delete_jobs: Vec<String>,
-}
-
-/// What one object of the manifest shows.
-enum Sighting {
-    Guarded(Box<Verdict>),
-    /// No followed applier has deployed it with Helm, or that applier has let go of it.
-    NotGuarded,
-    Gone,
-    Nothing,
 }
 
 struct RecordWrite<'w, 'a, 'r> {
@@ -69,10 +57,9 @@ pub fn record_in(config: &Config, request: &Request<'_>, subject: &Subject<'_>) 
 
 pub fn judge(judge: &Judge<'_, '_>, record: &Record) -> Result<Option<Verdict>, NoVerdict> {
     let Subject { old, new, .. } = judge.subject;
-    let operation = (judge.requester != Requester::Trusted)
-        .then(|| HelmOperation::of(record, judge.subject, judge.requester))
-        .flatten();
-    let verdict = match operation.zip(old.as_ref().or(new.as_ref())) {
+    let operation =
+        (!is_applier(judge, record)).then(|| HelmOperation::of(record, judge.subject, judge.requester));
+    let verdict = match operation.flatten().zip(old.as_ref().or(new.as_ref())) {
         Some((operation, object)) => {
             RecordWrite { judge, record, operation, manifest: Revision::read(record, object).ok() }
                 .verdict()?
@@ -87,89 +74,68 @@ pub fn judge(judge: &Judge<'_, '_>, record: &Record) -> Result<Option<Verdict>, 
     Ok(verdict.map(|verdict| Verdict { carried: carried.unwrap_or_default(), ..verdict }))
 }
 
+/// `true` spares the pipeline's own deploys all reading. A release that is a HelmRelease's is never the pipeline's.
+fn is_applier(judge: &Judge<'_, '_>, record: &Record) -> bool {
+    let (world, key) = (judge.context.world, &record.key);
+    let config = &world.snapshot.config;
+    let mut plain = config.helm_appliers().filter(|applier| applier.takes_all_releases());
+    judge.requester == Requester::Trusted
+        || (plain.any(|applier| applier.trusts(&judge.request.user_info, &key.storage_namespace))
+            && world.owners.applied_release(&config.appliers, key).is_none())
+}
+
 impl RecordWrite<'_, '_, '_> {
     fn verdict(&self) -> Result<Option<Verdict>, NoVerdict> {
-        let (mut open, mut not_guarded, mut gone) = (Vec::new(), 0, 0);
-        for object in self.objects_to_try() {
-            match self.look_at(object)? {
-                Sighting::Guarded(verdict) if verdict.release_grant.is_none() => return Ok(Some(*verdict)),
-                Sighting::Guarded(verdict) => open.push(*verdict),
-                Sighting::NotGuarded => not_guarded += 1,
-                Sighting::Gone => gone += 1,
-                Sighting::Nothing => {}
-            }
-            if open.len() + not_guarded == ENOUGH {
-                break;
-            }
+        let is_first = matches!(self.operation, HelmOperation::Install | HelmOperation::Restore);
+        let sighting = if self.operation == HelmOperation::Restore {
+            Sighting::Nothing
+        } else {
+            self.look_at_objects()?
+        };
+        match sighting {
+            Sighting::Guarded(verdict) => Ok(Some(*verdict)),
+            _ if is_first || matches!(sighting, Sighting::NotGuarded) => Ok(self.admitted()),
+            // An uninstall ends by deleting the records, when the objects are gone.
+            Sighting::Gone if self.operation == HelmOperation::DeleteRevision => Ok(None),
+            Sighting::Gone => self.verdict_without_objects(false),
+            _ => self.verdict_without_objects(true),
         }
-        // An uninstall ends by deleting the records, when the objects are gone.
-        let is_purge = gone > 0 && self.operation == HelmOperation::DeleteRevision;
-        if !open.is_empty() || not_guarded > 0 || is_purge {
-            return Ok(open.pop());
-        }
-        self.verdict_without_objects(gone == 0)
     }
 
-    /// We may not read Secrets, and often not custom resources. CRDs are large. What Helm keeps can outlive its release.
-    fn objects_to_try(&self) -> impl Iterator<Item = &Declared> {
-        let is_purge = self.operation == HelmOperation::DeleteRevision;
-        let can_tell =
-            |object: &&Declared| !(object.id().is_secret() || (is_purge && release::is_kept(&object.tree())));
-        let mut objects: Vec<_> = self.manifest.iter().flat_map(Revision::objects).filter(can_tell).collect();
-        objects.sort_by_key(|object| {
-            (&*object.kind == "CustomResourceDefinition", !is_builtin_group(&object.group))
-        });
-        objects.into_iter().take(MAX_TRIED)
-    }
-
-    fn look_at(&self, object: &Declared) -> Result<Sighting, NoVerdict> {
-        let (context, id) = (self.judge.context, object.id());
-        let (snapshot, config) = (context.world.snapshot, &context.world.snapshot.config);
-        let Some(resource) = snapshot.resource(id.group, id.kind) else { return Ok(Sighting::Nothing) };
-        let id = ObjectRef { namespace: if resource.namespaced { id.namespace } else { "" }, ..id };
-        let version = resource.closest_version(id.version).map_or(id.version, |served| &served.name);
-        let live = match context.fetch([id.group, version, id.namespace, &resource.plural, id.name])? {
-            Fetched::Found(object) => LiveObject::new(object),
-            Fetched::NotFound => return Ok(Sighting::Gone),
-            Fetched::Unreadable => return Ok(Sighting::Nothing),
-        };
-        let owners = context.world.owners;
-        let baseline = Baseline::applied(id, &live, Some(resource), &config.appliers, owners);
-        match baseline
-            .as_ref()
-            .and_then(|baseline| baseline.unguarded(context.world.now, config.scan.grace.0))
-        {
-            Some(why) if why.is_orphan() => return Ok(Sighting::NotGuarded),
-            Some(_) => return Ok(Sighting::Nothing),
-            None => {}
-        }
-        let applied = match &baseline {
-            Some(baseline) => baseline.applied_by().filter(|applied| applied.applier.uses_helm()).cloned(),
-            None => Applied::by_manifest(id, &live, &config.appliers, owners),
-        };
-        let Some(applied) = applied else { return Ok(Sighting::NotGuarded) };
-        let verdict = self.verdict_for(&applied)?;
-        let release_grant = verdict.drift.as_ref().and_then(|_| Grant::on(&live, config, context.world.now));
-        Ok(Sighting::Guarded(Box::new(Verdict { release_grant, ..verdict })))
+    /// A new record is no drift by itself. But if the applier did not make it, it must not pass for the applier's.
+    fn admitted(&self) -> Option<Verdict> {
+        let Judge { context, request, subject, .. } = *self.judge;
+        let (config, id) = (&context.world.snapshot.config, self.id());
+        let applied = self.applied_by_record().filter(|_| subject.old.is_none())?;
+        let is_by_hand = Requester::of_applied(request, subject, id, &applied, config) != Requester::Trusted
+            && !applied.is_unidentified(id)
+            && !mode::is_always_audit(config, &applied.declaration(id, None, &Json::Null));
+        is_by_hand.then(|| Verdict { is_hand_made_record: true, ..Verdict::default() })
     }
 
     /// Goes by the owner that names the release, or else by who wrote the record and where it is.
+    fn applied_by_record(&self) -> Option<Applied<'_>> {
+        let (world, key) = (self.judge.context.world, &self.record.key);
+        let (appliers, namespace) = (&world.snapshot.config.appliers, self.namespace());
+        let by_owner =
+            world.owners.applied_release(appliers, key).filter(|applied| applied.covers(self.id()));
+        by_owner.or_else(|| {
+            // Without its HelmRelease, we know neither whether Flux still has the release nor which account it uses.
+            let applier = release::applier_of(appliers, namespace, &self.record.managers)?;
+            applier
+                .owner
+                .is_none()
+                .then(|| Applied::of_named_release(applier, &key.name, namespace, world.owners))
+        })
+    }
+
     /// `may_be_open` says that there may be objects with a break-glass which we cannot see.
     fn verdict_without_objects(&self, may_be_open: bool) -> Result<Option<Verdict>, NoVerdict> {
-        let (world, key) = (self.judge.context.world, &self.record.key);
-        let (config, namespace) = (&world.snapshot.config, self.namespace());
-        let by_record = || {
-            let applier = release::applier_of(&config.appliers, namespace, &self.record.managers)?;
-            Some(Applied::of_named_release(applier, &key.name, namespace, world.owners))
-        };
-        let by_owner = world.owners.applied_release(&config.appliers, key);
-        let Some(applied) = by_owner.filter(|applied| applied.covers(self.id())).or_else(by_record) else {
-            return Ok(None);
-        };
-        let mut verdict = self.verdict_for(&applied)?;
+        let Some(applied) = self.applied_by_record() else { return Ok(None) };
+        let (mut verdict, snapshot) = (self.verdict_for(&applied)?, self.judge.context.world.snapshot);
         let may_be_open = may_be_open
-            && world.snapshot.catalog.is_some()
-            && break_glass::may_open(self.judge.request, config);
+            && snapshot.catalog.is_some()
+            && break_glass::may_open(self.judge.request, &snapshot.config);
         if let Some(drift) = verdict.drift.as_mut().filter(|_| may_be_open) {
             drift.mode.soften(Softened::ReleaseUnread);
         }
@@ -197,6 +163,7 @@ impl RecordWrite<'_, '_, '_> {
             operation: self.operation,
             revision: self.record.revision,
             chart: manifest.and_then(|manifest| manifest.chart.clone()),
+            namespace: self.namespace().into(),
             pre_delete_jobs: manifest.map(|manifest| manifest.pre_delete_jobs.clone()).unwrap_or_default(),
         };
         let declaration = applied.declaration(id, None, &Json::Null);

@@ -9,6 +9,10 @@ const IDENTITY: [&str; 3] = ["owner", "name", "version"];
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum HelmOperation {
+    /// It is drift only if the release's objects are there already, and guarded.
+    Install,
+    /// A service account creates a record as it once was, as a restore from backup does. That is never drift.
+    Restore,
     Upgrade,
     Rollback,
     Uninstall,
@@ -19,11 +23,11 @@ pub enum HelmOperation {
 }
 
 impl HelmOperation {
-    /// `None` for an install, for a `helm test`, and for each later write of a command, which must be able to finish.
+    /// `None` for a `helm test`, and for each later write of a command, which must be able to finish.
     /// `record` is the old object, or else the new one.
     pub fn of(record: &Record, subject: &Subject<'_>, requester: Requester) -> Option<Self> {
         match (&subject.old, &subject.new) {
-            (None, _) => Self::of_create(record, requester),
+            (None, _) => Some(Self::of_create(record, requester)),
             (Some(_), None) => {
                 // Deleting a pending record is how a stuck release is repaired.
                 (!record.status.is_pending() && !record.status.is_uninstall()).then_some(Self::DeleteRevision)
@@ -36,28 +40,28 @@ impl HelmOperation {
         }
     }
 
-    fn of_create(record: &Record, requester: Requester) -> Option<Self> {
+    fn of_create(record: &Record, requester: Requester) -> Self {
         match record.status {
-            Status::PendingInstall => None,
-            Status::PendingUpgrade => Some(Self::Upgrade),
-            Status::PendingRollback => Some(Self::Rollback),
-            // A restore from backup creates records as they were.
-            _ => requester.is_person().then_some(Self::EditRecord),
+            Status::PendingInstall => Self::Install,
+            Status::PendingUpgrade => Self::Upgrade,
+            Status::PendingRollback => Self::Rollback,
+            _ if requester.is_person() => Self::EditRecord,
+            _ => Self::Restore,
         }
     }
 
     fn of_status_change(old: Status, new: Status) -> Option<Self> {
-        if old == new || old.is_pending() || old.is_uninstall() || new == Status::Superseded {
-            None
-        } else if new.is_uninstall() {
-            Some(Self::Uninstall)
-        } else {
-            Some(Self::EditRecord)
+        if new.is_uninstall() && !old.is_uninstall() {
+            return Some(Self::Uninstall);
         }
+        let is_finishing = old.is_pending() || old.is_uninstall() || new == Status::Superseded;
+        (old != new && !is_finishing).then_some(Self::EditRecord)
     }
 
     pub fn name(self) -> &'static str {
         match self {
+            Self::Install => "helm install",
+            Self::Restore => "restore of a release record",
             Self::Upgrade => "helm upgrade",
             Self::Rollback => "helm rollback",
             Self::Uninstall => "helm uninstall",

@@ -107,7 +107,7 @@ fn the_default_service_account_is_read_from_a_trusted_controller() {
     };
     start_controller("shop");
     eventually("it is seen", || site.server.metric("owners", &[("kind", "Deployment")]) == Some(1.0));
-    assert_has(&apply("1.5.0").exits(1).stderr, &["denied", "trusted: {users"]);
+    assert_has(&apply("1.5.0").exits(1).stderr, &["denied", "{use: flux, users"]);
 
     site.dev("create namespace flux-system").ok();
     start_controller("flux-system");

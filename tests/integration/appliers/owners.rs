@@ -171,5 +171,5 @@ fn a_site_can_add_its_own_applier() {
     apply(WEB);
     site.await_answer(HOTFIX, 1, "pipeline");
     apply(&WEB.replace("1.4.0", "1.5.0"));
-    site.assert_refuses(HOTFIX, &[r#"git has "shop/web:1.5.0""#]);
+    site.assert_refuses(HOTFIX, &[r#"the last apply has "shop/web:1.5.0""#]);
 }

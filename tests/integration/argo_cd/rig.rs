@@ -166,8 +166,18 @@ impl ArgoCd {
         self.cluster().get(&format!("-n argocd application/{name}"))
     }
 
+    /// Without Helm, as that has installed driftgate.
     pub fn diff(&self, arguments: &[&str]) -> Ran {
-        run(self.cluster().client(crate::support::BINARY).arg("diff").args(arguments), "")
+        let config = self.cluster().path("diff.yaml");
+        std::fs::write(&config, "appliers: [argocd, flux]").unwrap();
+        run(
+            self.cluster()
+                .client(crate::support::BINARY)
+                .args(["diff", "--config"])
+                .arg(config)
+                .args(arguments),
+            "",
+        )
     }
 
     /// For a command of Argo CD's, whose exit codes are its own.

@@ -150,6 +150,38 @@ fn the_strictest_mode_of_its_objects_decides() {
     let helm = Helm::new("helm", &release.cluster, &release.project);
     helm.deploy("");
     crate::install::support::await_refusal(&release.cluster, "label service/web a=b", "shop/web");
+    let before = versions(&release.cluster);
     assert_has(&helm.run("dev", UPGRADE).exits(1).stderr, &["upgrades it"]);
-    assert_eq!(helm.history(), "1 deployed");
+    assert_has(&helm.run("dev", "uninstall web").exits(1).stderr, &["uninstalls it"]);
+    assert_eq!(versions(&release.cluster), before);
+}
+
+#[test]
+fn a_second_install_replaces_no_baseline() {
+    let (release, server) = install(json!({}));
+    let cluster = &release.cluster;
+    let helm = Helm::new("helm", cluster, &release.project);
+    helm.deploy("");
+    helm.run(PIPELINE, "upgrade web CHART --set broken=true").exits(1);
+    await_guard(cluster);
+    // These are the only records that the server may read.
+    let other_driver = Helm { driver: "configmap", ..helm.clone() };
+    for (helm, flags) in [(&helm, "--replace --set tag=hotfix"), (&other_driver, "--set tag=hotfix")] {
+        assert_has(
+            &helm.run("dev", &format!("install web CHART {flags}")).exits(1).stderr,
+            &["installs it again"],
+        );
+    }
+    release.project.write("shop/templates/all.yaml", "");
+    assert_has(&other_driver.run("dev", "install web CHART").exits(0).stderr, &["releases are guarded here"]);
+    other_driver.run(PIPELINE, "install later CHART").ok();
+    eventually("it has read both", || server.metric("helm_releases", &[("record", "read")]) == Some(1.0));
+    assert_denied(cluster.kubectl("dev", HOTFIX), "shop/web:1.4.0");
+    assert_eq!(findings(&driftgate(cluster.kubeconfig(), "diff -n shop -o json").json()), [""; 0]);
+
+    cluster
+        .kubectl(PIPELINE, "label --overwrite secret/sh.helm.release.v1.web.v2 status=pending-upgrade")
+        .ok();
+    assert_has(&helm.run("dev", "uninstall web").exits(1).stderr, &["uninstalls it"]);
+    cluster.kubectl("dev", "delete secret/sh.helm.release.v1.web.v2").ok();
 }

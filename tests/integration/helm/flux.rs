@@ -60,6 +60,15 @@ fn a_helmrelease_is_compared_with_its_record_in_its_storage_namespace() {
 }
 
 #[test]
+fn a_hand_upgrade_of_a_helmrelease_that_nobody_saw_is_drift() {
+    let (cluster, project) = bare_cluster();
+    install_as_flux(&cluster, &project, "shop").run("dev", "upgrade web CHART --set tag=hotfix").ok();
+    let report = driftgate(cluster.kubeconfig(), "diff -o json").exits(1).json();
+    let image = r#"changed Deployment/web spec.template.spec.containers[name=app].image "shop/web:1.4.0""#;
+    assert_eq!(findings(&report), [image]);
+}
+
+#[test]
 fn helm_by_hand_is_refused_on_a_helmrelease_and_on_nothing_else() {
     let (release, _server) = install(json!({"config": {"appliers": ["argocd", "flux"]}}));
     let cluster = &release.cluster;
