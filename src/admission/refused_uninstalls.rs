@@ -1,5 +1,5 @@
 //! `helm uninstall` goes on when it cannot update the record. It runs the chart's pre-delete hooks, which often
-//! destroy data and do not name their release, and then deletes each object, whatever mode that is in.
+//! destroy data and do not name their release, and then deletes each object, whatever mode that is in, and the records.
 //! So we note a refused uninstall for a moment, and refuse the rest of it too.
 
 use std::collections::VecDeque;
@@ -7,9 +7,9 @@ use std::sync::{Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
 use super::decision::{Action, Decision};
-use crate::declared::release::named_by;
-use crate::kubernetes::ObjectName;
+use crate::declared::release::{Driver, Record, named_by};
 use crate::kubernetes::review::{Operation, Request};
+use crate::kubernetes::{LiveObject, ObjectName};
 use crate::verdict::break_glass::UNTIL;
 use crate::verdict::{Drift, HelmOperation, Offence};
 
@@ -23,8 +23,9 @@ pub struct RefusedUninstalls(Mutex<VecDeque<Refused>>);
 #[derive(Clone)]
 struct Refused {
     user: String,
-    /// With the namespace that it is installed in.
     release: ObjectName,
+    /// The one that it is installed in. Flux may keep the records in another.
+    namespace: String,
     jobs: Vec<String>,
     at: Instant,
 }
@@ -35,14 +36,12 @@ impl RefusedUninstalls {
         if hand.operation != HelmOperation::Uninstall || decision.is_dry_run {
             return;
         }
-        let (user, release) = (
-            decision.about.user.clone(),
-            ObjectName { namespace: Some(hand.namespace.clone()), ..object.clone() },
-        );
+        let (user, release) = (decision.about.user.clone(), object.clone());
         let mut all = self.0.lock().unwrap_or_else(PoisonError::into_inner);
         all.retain(|earlier| (&earlier.user, &earlier.release) != (&user, &release));
         if matches!(decision.action, Action::Reject) {
-            all.push_front(Refused { user, release, jobs: hand.pre_delete_jobs.clone(), at: Instant::now() });
+            let (namespace, jobs) = (hand.namespace.clone(), hand.pre_delete_jobs.clone());
+            all.push_front(Refused { user, release, namespace, jobs, at: Instant::now() });
             all.truncate(MAX_NOTED);
         }
     }
@@ -56,15 +55,25 @@ impl RefusedUninstalls {
             let own = all.iter().filter(|refused| refused.user == request.user_info.username);
             own.filter(|refused| refused.at.elapsed() < LIFETIME).cloned().collect()
         };
-        let is_part = |refused: &&Refused| match &request.old_object {
-            None => refused.jobs.iter().any(|name| *name == request.name),
-            Some(old) => old.get().is_ok_and(|old| {
-                let release = refused.release.id();
-                named_by(old) == Some((release.name, release.namespace)) && old.annotation(UNTIL).is_none()
-            }),
-        };
-        let release = &recent.iter().find(is_part)?.release;
-        let part = if creates_job { "a pre-delete hook" } else { "an object" };
+        let release = &recent.iter().find(|refused| refused.includes(request))?.release;
+        let part = if creates_job { "a pre-delete hook" } else { "part" };
         Some(format!("this is {part} of {release}, whose uninstall has just been refused"))
+    }
+}
+
+impl Refused {
+    fn includes(&self, request: &Request<'_>) -> bool {
+        let Some(old) = &request.old_object else {
+            return self.jobs.iter().any(|name| *name == request.name);
+        };
+        let (Ok(old), release) = (old.get(), self.release.id()) else { return false };
+        let driver = Driver::of_kind(&request.kind.group, &request.kind.name);
+        match driver.and_then(|driver| Record::of(driver, &LiveObject::new(old))) {
+            Some(Record { key, status, .. }) => {
+                (&*key.name, &*key.storage_namespace) == (release.name, release.namespace)
+                    && !status.is_pending()
+            }
+            None => named_by(old) == Some((release.name, &self.namespace)) && old.annotation(UNTIL).is_none(),
+        }
     }
 }

@@ -33,6 +33,23 @@ fn errors_name_the_key_its_line_and_the_near_miss() {
             6,
             "ignoreDifferences[0]: unknown key `jsonPointer`; did you mean `jsonPointers`?",
         ),
+        ("appliers:\n  - use: hlem", 5, "appliers[0].use: unknown value `hlem`; did you mean `helm`?"),
+        (
+            "appliers:\n  - use: helm\n    managers: [a]",
+            6,
+            "appliers[0].managers: `use` takes only `users`, `groups` and `namespaces`",
+        ),
+        (
+            "appliers:\n  - use: helm\n    namespaces:",
+            5,
+            "appliers[0]: `namespaces` lists none; leave it out to mean all",
+        ),
+        ("appliers:\n  - users: [a]", 5, "appliers[0]: it needs `use`, or `name` and `managers`"),
+        (
+            "appliers: [{name: a, managers: ['*']}]",
+            4,
+            "appliers[0]: `managers` must list the field managers that it writes as",
+        ),
         ("mode: audit\nmode: reject", 5, "the key `mode` is given twice"),
     ] {
         assert_refused(&format!("{SOURCE}{more}"), line, cause);
@@ -69,6 +86,21 @@ fn a_rule_that_cannot_run_is_an_error() {
             .unwrap();
         assert!(problem.place.line == Some(6) && problem.cause.contains(why), "{problem}");
     }
+}
+
+#[test]
+fn only_a_row_of_ones_own_with_no_namespaces_adds_to_trusted() {
+    let entries = "[{name: a, managers: [a], users: [one]}, {name: b, managers: [b], users: [two], namespaces: [b]}, \
+        {use: helm, users: [three], namespaces: ['shop-*']}, {use: helm, namespaces: [tools]}]";
+    let config = load(&format!("appliers: {entries}")).unwrap();
+    let is_trusted = |user| config.trusted.users.iter().any(|pattern| pattern.matches(user));
+    assert_eq!(["one", "two", "three"].map(is_trusted), [true, false, false]);
+    let helm = &config.appliers[2];
+    assert_eq!(["shop-eu", "tools", "scratch", ""].map(|name| helm.covers(name)), [true, true, false, false]);
+    assert_eq!(["shop-eu", "tools"].map(|name| helm.is_unidentified_in(name)), [false, true]);
+    let names: std::collections::BTreeSet<_> =
+        config.known_appliers().map(|applier| &*applier.name).collect();
+    assert_eq!(Vec::from_iter(names).join(" "), "a argocd b fleet flux helm kubectl pulumi terraform");
 }
 
 #[test]

@@ -33,10 +33,10 @@ fn a_refusal_leaves_the_release_as_it_was(program: &'static str) {
     let before = versions(cluster);
     for (command, what) in [
         (UPGRADE, "upgrades it, to revision 3 of chart shop-1.2.0"),
+        (&format!("{UPGRADE} --history-max 2"), "deletes revision 1"),
         ("rollback web 1", "rolls it back"),
         ("uninstall web", "uninstalls it, at revision 2"),
         ("uninstall web --keep-history", "uninstalls it"),
-        (&format!("{UPGRADE} --history-max 2"), "deletes revision 1"),
     ] {
         let said = helm.run("dev", command).exits(1).stderr;
         assert_has(
@@ -53,7 +53,7 @@ fn a_refusal_leaves_the_release_as_it_was(program: &'static str) {
         (format!("label {record} owner-"), "rewrites the record"),
         (format!(r#"patch {record} -p {{"stringData":{{"release":"e30="}}}}"#), "rewrites the record"),
     ] {
-        assert_denied(cluster.kubectl("dev", &command), what);
+        assert_denied(cluster.kubectl("ops", &command), what);
     }
     helm.run("dev", "test web").ok();
     assert_eq!(helm.deploy("--set tag=1.6.0,extra=true --history-max 2").stderr, "");
@@ -154,6 +154,18 @@ fn the_strictest_mode_of_its_objects_decides() {
     assert_has(&helm.run("dev", UPGRADE).exits(1).stderr, &["upgrades it"]);
     assert_has(&helm.run("dev", "uninstall web").exits(1).stderr, &["uninstalls it"]);
     assert_eq!(versions(&release.cluster), before);
+}
+
+#[test]
+fn a_refused_uninstall_keeps_the_records_of_a_release_whose_objects_are_gone() {
+    let (release, _server) = install(json!({}));
+    let helm = Helm::new("helm", &release.cluster, &release.project);
+    helm.deploy("--set kept=false");
+    await_guard(&release.cluster);
+    let objects = "deploy/web service/web secret/login clusterrole/web-shop pool/pool-shop";
+    release.cluster.kubectl(PIPELINE, &format!("delete {objects}")).ok();
+    assert_has(&helm.run("dev", "uninstall web").exits(1).stderr, &["has just been refused"]);
+    assert_eq!(helm.history(), "1 deployed");
 }
 
 #[test]
