@@ -72,7 +72,7 @@ async fn examine(args: &Args) -> anyhow::Result<(Loaded, ScanResult)> {
     let Some(file) = &args.live else {
         let api = args.cluster.connect().await?;
         let object = target.resolve(&api).await?;
-        let loaded = whole(load_with_cluster(config, &api, &Focus::on_object(&api, &object).await?).await?)?;
+        let loaded = whole(load_with_cluster(config, &api, &mut Focus::on_object(&object)).await?)?;
         let result = scan::object(&api, &loaded.snapshot, &loaded.owners, &scope, &object).await?;
         return Ok((loaded, result));
     };

@@ -45,33 +45,39 @@ pub struct Focus {
     /// user has asked about.
     pub namespaces: Vec<String>,
     pub releases: WantedReleases,
+    object: Option<ObjectName>,
 }
 
 impl Focus {
     pub fn on_namespaces(namespaces: Vec<String>) -> Self {
         let wanted = (!namespaces.is_empty()).then(|| namespaces.iter().cloned().collect());
-        Self { namespaces, releases: WantedReleases { namespaces: wanted, ..WantedReleases::default() } }
+        let releases = WantedReleases { namespaces: wanted, ..WantedReleases::default() };
+        Self { namespaces, releases, object: None }
+    }
+
+    pub fn on_object(object: &ObjectName) -> Self {
+        Self { object: Some(object.clone()), ..Self::on_namespaces(Vec::from_iter(object.namespace.clone())) }
     }
 
     /// An object names its release. One that is gone, or has lost its marks, may be of any in its namespace.
-    pub async fn on_object(api: &Api, object: &ObjectName) -> anyhow::Result<Self> {
-        let mut focus = Self::on_namespaces(Vec::from_iter(object.namespace.clone()));
-        let catalog = Discovery::new(api.clone()).catalog(&|_, _| false).await?;
-        let Some(path) = Api::path_of(object, &catalog) else { return Ok(focus) };
+    async fn narrow_to_release(&mut self, api: &Api, catalog: &Catalog) {
+        let Some(path) = self.object.as_ref().and_then(|object| Api::path_of(object, catalog)) else {
+            return;
+        };
         let text = api.text(&path).await.unwrap_or_default();
         let live = Object::parse(&text).unwrap_or_default();
         if let Some((name, namespace)) = release::named_by(&live) {
-            focus.releases.namespaces = Some([namespace.into()].into());
-            focus.releases.name = Some(name.into());
+            self.releases.namespaces = Some([namespace.into()].into());
+            self.releases.name = Some(name.into());
         }
-        Ok(focus)
     }
 }
 
-pub async fn load_with_cluster(config: Config, api: &Api, focus: &Focus) -> anyhow::Result<Loaded> {
+pub async fn load_with_cluster(config: Config, api: &Api, focus: &mut Focus) -> anyhow::Result<Loaded> {
     let mut discovery = Discovery::new(api.clone());
     // Charts need the cluster's APIs, and only what they declare tells which schemas to load.
     let catalog = Arc::new(discovery.catalog(&|_, _| false).await?);
+    focus.narrow_to_release(api, &catalog).await;
     let owners = load_owners(api, &config.appliers, &catalog, focus).await;
     let (declared, errors) = load_once(config, Cluster::Known(catalog)).await?;
     let snapshot =
@@ -83,7 +89,7 @@ pub async fn load_owners(
     api: &Api,
     appliers: &[Applier],
     catalog: &Catalog,
-    Focus { namespaces, releases }: &Focus,
+    Focus { namespaces, releases, .. }: &Focus,
 ) -> Owners {
     let mut owners = api.read_owners(appliers, catalog, namespaces).await;
     for namespace in [None].into_iter().chain(namespaces.first().map(|namespace| Some(&**namespace))) {

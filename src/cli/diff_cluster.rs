@@ -26,8 +26,8 @@ pub struct Comparison<'c> {
 
 impl Comparison<'_> {
     pub async fn run(&self, config: Config, progress: &mut Progress) -> anyhow::Result<Report> {
-        let mut focus = self.narrowing.focus(self.api, self.scope.namespace.as_ref()).await?;
-        let mut loaded = load_with_cluster(config, self.api, &focus).await?;
+        let mut focus = self.narrowing.focus(self.scope.namespace.as_ref());
+        let mut loaded = load_with_cluster(config, self.api, &mut focus).await?;
         let mut report = self.scan(&loaded, progress).await?;
         if let Some(catalog) = loaded.snapshot.catalog.as_ref().filter(|_| widen(&mut focus, &report)) {
             loaded.owners = load_owners(self.api, &loaded.snapshot.config.appliers, catalog, &focus).await;

@@ -36,7 +36,7 @@ pub async fn run(args: Args) -> anyhow::Result<Exit> {
         (false, false) => Some(Api::connect(args.context).await?),
     };
     let Loaded { snapshot, owners, errors } = match &api {
-        Some(api) => load_with_cluster(config, api, &Focus::default()).await?,
+        Some(api) => load_with_cluster(config, api, &mut Focus::default()).await?,
         None => load_alone(config).await?,
     };
     let mut advice = match &api {

@@ -38,16 +38,16 @@ impl Narrowing {
     }
 
     /// `namespace` is the one that the whole command is limited to.
-    pub async fn focus(&self, api: &Api, namespace: Option<&String>) -> anyhow::Result<Focus> {
-        Ok(match self {
-            Self::Object(object) => Focus::on_object(api, object).await?,
+    pub fn focus(&self, namespace: Option<&String>) -> Focus {
+        match self {
+            Self::Object(object) => Focus::on_object(object),
             Self::Owner(owner) => {
                 let mut focus = Focus::on_namespaces(Vec::from_iter(owner.namespace.clone()));
                 focus.releases.name = release::is_release(owner).then(|| owner.name.clone());
                 focus
             }
             Self::Nothing | Self::InFile(_) => Focus::on_namespaces(Vec::from_iter(namespace.cloned())),
-        })
+        }
     }
 
     fn includes_any(&self, mut candidates: impl Iterator<Item = ObjectName>) -> bool {
@@ -76,13 +76,8 @@ impl Narrowing {
 
 /// Its owner and its Helm release.
 fn owners_of(provenance: &Provenance, config: &Config) -> impl Iterator<Item = ObjectName> {
-    let release = provenance.release().map(|release| ObjectName {
-        group: release::GROUP.into(),
-        version: String::new(),
-        kind: release::KIND.into(),
-        namespace: Some(release.namespace.clone()),
-        name: release.name.clone(),
-    });
+    let release =
+        provenance.release().map(|release| release::id(&release.name, &release.namespace).to_name(true));
     owner_of(provenance, config).into_iter().chain(release)
 }
 

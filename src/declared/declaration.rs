@@ -80,9 +80,8 @@ impl<'a> Declaration<'a> {
 
     /// The namespace that it is in, or is. A listed kind whose scope is not known is taken to have one.
     pub fn namespace(&self) -> Option<&'a str> {
-        let is_namespace = (self.object.group, self.object.kind) == ("", "Namespace");
         let has_one = self.is_namespaced || (self.resource.is_none() && self.source().is_some());
-        is_namespace.then_some(self.object.name).or(has_one.then_some(self.object.namespace))
+        (has_one || self.object.is_namespace()).then(|| self.object.home())
     }
 
     /// All that its source or owner goes by.

@@ -24,7 +24,7 @@ pub use applied::{
     Applied, AppliedAt, Listing, Owner, OwnerName, OwnerSource, Owners, Unguarded, WatchState,
 };
 pub use declaration::{Basis, Declaration};
-pub use object::{Declared, Role};
+pub use object::{Declared, Role, stored_form};
 pub use provenance::{AppliedFrom, FromRelease, Location, OwnerPresence, Provenance};
 pub use snapshot::{Entry, Kind, Snapshot};
 pub use source::{Caveat, CaveatKind, Contents, SkipReason, Skipped, Source};

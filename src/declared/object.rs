@@ -3,7 +3,7 @@
 
 mod packed;
 mod shared_name;
-mod stored_form;
+pub mod stored_form;
 
 use std::sync::Arc;
 
@@ -41,11 +41,8 @@ pub enum Role {
 }
 
 impl Declared {
-    /// `node` has a type and a name. It is in `namespace` unless it names another.
-    pub fn of_manifest(mut node: Node, file: Arc<str>, namespace: &str) -> Self {
-        node.remove("status");
-        stored_form::fold_string_data(&mut node);
-        let names_namespace = stored_form::settle_identity(&mut node, namespace);
+    /// `node` is a manifest in its [`stored_form`].
+    pub fn new(node: Node, file: Arc<str>, names_namespace: bool) -> Self {
         let packed = Packed::new(&node);
         let field = |keys: &[&str]| node.text_at(keys).unwrap_or_default();
         let ((group, version), kind) = (split_api_version(field(&["apiVersion"])), field(&["kind"]));

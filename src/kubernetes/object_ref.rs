@@ -24,9 +24,13 @@ impl<'a> ObjectRef<'a> {
         self.kind == "Secret"
     }
 
+    pub fn is_namespace(&self) -> bool {
+        (self.group, self.kind) == ("", "Namespace")
+    }
+
     /// The namespace that it is in, or is.
     pub fn home(&self) -> &'a str {
-        if (self.group, self.kind) == ("", "Namespace") { self.name } else { self.namespace }
+        if self.is_namespace() { self.name } else { self.namespace }
     }
 
     pub fn to_name(self, is_namespaced: bool) -> ObjectName {

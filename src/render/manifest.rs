@@ -5,7 +5,7 @@ use std::sync::Arc;
 use super::{encrypted, variables};
 use crate::compare::Unknowable;
 use crate::config::Origin;
-use crate::declared::{Caveat, Contents, Declared, SkipReason, Skipped};
+use crate::declared::{Caveat, Contents, Declared, SkipReason, Skipped, stored_form};
 use crate::text::{Place, short_line};
 use crate::yaml::Node;
 
@@ -49,8 +49,9 @@ impl Manifests {
         if let Some(reason) = reason_to_skip(&node) {
             return self.skip(Place::new(file, node.line), title, reason);
         }
+        let names_namespace = stored_form::settle(&mut node, &origin.namespace);
         self.weight += node.weight();
-        self.objects.push(Arc::new(Declared::of_manifest(node, file.clone(), &origin.namespace)));
+        self.objects.push(Arc::new(Declared::new(node, file.clone(), names_namespace)));
     }
 
     pub fn add_to(self, contents: &mut Contents) {
@@ -90,5 +91,26 @@ fn reason_to_skip(node: &Node) -> Option<SkipReason> {
         Some(SkipReason::Unknowable(why))
     } else {
         node.text_at(&["metadata", "name"]).is_none_or(str::is_empty).then_some(SkipReason::Unnamed)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_object_weighs_what_is_kept_of_it() {
+        let config = crate::fixture::config("");
+        let weight = |rest: &str| {
+            let (file, mut manifests) = ("git.yaml".into(), Manifests::default());
+            let text = format!("apiVersion: v1\nkind: Secret\n{rest}");
+            let add = |node| manifests.add(node, &file, &config.sources[0].origin);
+            crate::yaml::documents(&text, &file, add).unwrap();
+            manifests.weight
+        };
+        assert_eq!(
+            weight("metadata: {name: db, managedFields: [{manager: kubectl}]}\nstringData: {user: app}"),
+            weight("metadata: {name: db, namespace: shop}\ndata: {user: YXBw}")
+        );
     }
 }

@@ -80,8 +80,7 @@ pub fn judge(judge: &Judge<'_, '_>) -> Result<Option<Verdict>, NoVerdict> {
         .as_ref()
         .filter(|_| may_cascade(request))
         .and_then(|old| CascadeParent::of(subject.id.kind, old));
-    let owners = owners.applied(&snapshot.config.appliers).take_while(|_| parent.is_some());
-    let owners: Vec<_> = owners.collect();
+    let owners: Vec<_> = parent.iter().flat_map(|_| owners.applied(&snapshot.config.appliers)).collect();
     let is_requesters = |declaration: &Declaration<'_>| {
         let is_applier = |applied: &Applied<'_>| {
             applied.is_applier(declaration.object, &request.user_info, None, &snapshot.config)

@@ -69,11 +69,8 @@ pub fn triage(snapshot: &Snapshot, request: &Request<'_>) -> serde_json::Result<
         return Ok(Triage::Undeclared);
     }
     let is_listed = snapshot.lists(id_of(snapshot, request, request.object_name()?));
-    if !(is_listed
-        || release::is_record_write(config, request)
-        || may_be_applied(snapshot, request)
-        || deletion::may_cascade(request))
-    {
+    let is_record = release::is_record_write(config, request);
+    if !(is_listed || is_record || may_be_applied(snapshot, request) || deletion::may_cascade(request)) {
         return Ok(Triage::Undeclared);
     }
     let has_ours =
@@ -92,7 +89,7 @@ pub fn triage(snapshot: &Snapshot, request: &Request<'_>) -> serde_json::Result<
         config.applier_managers().any(|manager| old.may_have_manager(manager.literal()))
     };
     Ok(match request.operation {
-        _ if is_listed || release::is_record_write(config, request) => Triage::Allowed,
+        _ if is_listed || is_record => Triage::Allowed,
         _ if !is_scale && !request.old_object.as_ref().is_some_and(is_applied) => Triage::Undeclared,
         Operation::Update if !is_appliers => Triage::NeedsJudging,
         _ => Triage::Allowed,
@@ -128,9 +125,8 @@ impl<'a, 'r> Judge<'a, 'r> {
             && let Some(applied) = baseline.after_apply(new, subject.field_manager.as_deref())
         {
             // Argo CD's server-side diff is a dry run, and would show the removal of our annotation as OutOfSync.
-            let beneath = baseline.beneath_release();
-            keeps_annotation =
-                request.dry_run && applied.desired() == beneath.as_ref().unwrap_or(baseline).desired();
+            keeps_annotation = request.dry_run
+                && applied.desired() == baseline.beneath_release().as_ref().unwrap_or(baseline).desired();
             baselines = vec![applied];
         }
         Self { context, request, subject, requester, baselines, record, unguarded, keeps_annotation }

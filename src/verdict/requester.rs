@@ -5,7 +5,7 @@ use super::Subject;
 use crate::compare::{Ambiguity, Difference};
 use crate::config::{Additions, Applier, Config};
 use crate::declared::Applied;
-use crate::declared::baseline::Baseline;
+use crate::declared::baseline::{Baseline, is_appliers};
 use crate::declared::release::NAMESPACE_MARK;
 use crate::json::quoted;
 use crate::kubernetes::identities::{SERVICE_ACCOUNT_PREFIX, writes_for_people};
@@ -139,10 +139,8 @@ fn applies_listed(request: &Request<'_>, subject: &Subject<'_>, config: &Config)
     let namespace = subject.old.as_ref().and_then(|old| old.annotation(NAMESPACE_MARK));
     config.appliers.iter().any(|applier| {
         let namespace = namespace.filter(|_| applier.uses_helm()).unwrap_or(subject.id.home());
-        let has_applied = |old: &LiveObject<'_>| {
-            let mut entries = old.fields().0.iter();
-            entries.any(|entry| applier.has_applied_as(&entry.manager, &entry.subresource, entry.is_apply()))
-        };
+        let has_applied =
+            |old: &LiveObject<'_>| old.fields().0.iter().any(|entry| is_appliers(applier, entry));
         applier.trusts(&request.user_info, namespace)
             && subject.old.as_ref().map_or_else(|| is_made_like_appliers(subject, applier), has_applied)
     })

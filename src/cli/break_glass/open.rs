@@ -48,11 +48,12 @@ pub async fn run(
         held = Some(pausing::hold(session, managing, &PausedFor::new(object, until)).await?);
     }
     for part in parts {
-        let Err(error) = session.patch("open", part, &patch, false).await else { continue };
-        if let Some(target) = held.as_ref().and_then(|held| held.newly_on.as_ref()) {
-            pausing::release(session, target, object).await.err().into_iter().for_each(complain);
+        if let Err(error) = session.patch("open", part, &patch, false).await {
+            if let Some(target) = held.as_ref().and_then(|held| held.newly_on.as_ref()) {
+                pausing::release(session, target, object).await.err().into_iter().for_each(complain);
+            }
+            return Err(error);
         }
-        return Err(error);
     }
 
     let revert_forecast = match (held, &managing) {

@@ -214,12 +214,15 @@ mod tests {
                 owners.insert(&source, owner);
             }
         }
+        let snapshot = crate::fixture::snapshot(&crate::fixture::config(""), "").unwrap();
         let found: Vec<_> = owners.applied(&appliers).collect();
         assert_eq!(found.len(), 3);
         for applied in found {
             let provenance = applied.provenance();
             assert!(
-                applied.owner.unwrap().entries().any(|(id, _)| (id.kind, id.name) == ("Deployment", "web")),
+                applied
+                    .inventory(&snapshot)
+                    .any(|listed| (listed.object.kind, listed.object.name) == ("Deployment", "web")),
                 "{provenance}"
             );
             assert!(!provenance.revision.is_empty(), "{provenance}");

@@ -33,6 +33,7 @@ use crate::config::Applier;
 use crate::json::{Json, Path};
 use crate::kubernetes::{KindSchema, LiveObject, ObjectRef, Resource, claims};
 use applied_state::AppliedState;
+pub use applied_state::is_appliers;
 use hand_edits::HandEdit;
 pub use remember::{AdmittedWrite, Changes};
 pub use saved::KEY;

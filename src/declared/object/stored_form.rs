@@ -8,8 +8,14 @@ use crate::json::Json;
 use crate::kubernetes::{Resource, split_api_version};
 use crate::yaml::{Node, Value};
 
+/// Tells whether the manifest names a namespace. It is put in `fallback` if it does not.
+pub fn settle(node: &mut Node, fallback: &str) -> bool {
+    fold_string_data(node);
+    settle_identity(node, fallback)
+}
+
 /// The server moves a Secret's `stringData` into `data`, encoded.
-pub fn fold_string_data(node: &mut Node) {
+fn fold_string_data(node: &mut Node) {
     if (node.text_at(&["apiVersion"]), node.text_at(&["kind"])) != (Some("v1"), Some("Secret")) {
         return;
     }
@@ -36,7 +42,7 @@ pub fn fold_string_data(node: &mut Node) {
 }
 
 /// Gives the object the namespace that it will have, and tells whether it named one itself.
-pub fn settle_identity(node: &mut Node, fallback: &str) -> bool {
+fn settle_identity(node: &mut Node, fallback: &str) -> bool {
     let group = split_api_version(node.text_at(&["apiVersion"]).unwrap_or_default()).0;
     let is_cluster_scoped =
         Resource::is_builtin_cluster_scoped(group, node.text_at(&["kind"]).unwrap_or_default());

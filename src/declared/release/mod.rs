@@ -96,6 +96,11 @@ pub fn named_by<'a>(object: &'a Object<'_>) -> Option<(&'a str, &'a str)> {
     object.annotation(NAME_MARK).zip(object.annotation(NAMESPACE_MARK))
 }
 
+/// A release, as commands and messages name it.
+pub fn id<'a>(name: &'a str, namespace: &'a str) -> ObjectRef<'a> {
+    ObjectRef { group: GROUP, version: "", kind: KIND, namespace, name }
+}
+
 /// Whether a command's argument names a release.
 pub fn is_release(object: &ObjectName) -> bool {
     (&*object.group, &*object.kind) == (GROUP, KIND)

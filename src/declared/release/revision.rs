@@ -12,13 +12,13 @@ use serde::Deserialize;
 
 use super::{Driver, Record};
 use crate::MIB;
-use crate::declared::Declared;
+use crate::declared::{Declared, stored_form};
 use crate::json::Object;
 use crate::kubernetes::ObjectRef;
 use crate::text::short_line;
 use crate::yaml::{self, Node, Value};
 
-/// A record is at most 1 MiB, and the largest public charts unpack to less than ten times their size.
+/// A record is at most 1 MiB, but gzip can make a thousand times as much of that.
 const MAX_UNPACKED: usize = 32 * MIB;
 const MAX_OBJECTS: usize = 10_000;
 const MAX_HOOKS: usize = 16;
@@ -127,7 +127,9 @@ impl Revision {
             for mut node in document.into_objects().into_iter().filter(is_manifest) {
                 if objects.len() <= MAX_OBJECTS {
                     stamp(&mut node, &record.key.name, &namespace);
-                    objects.push(Declared::of_manifest(node, file.clone(), &namespace));
+                    node.remove("status");
+                    let names_namespace = stored_form::settle(&mut node, &namespace);
+                    objects.push(Declared::new(node, file.clone(), names_namespace));
                 }
             }
         };

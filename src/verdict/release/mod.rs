@@ -191,9 +191,7 @@ impl RecordWrite<'_, '_, '_> {
 
     /// The release, as commands name it. That is by where Helm finds it.
     fn id(&self) -> ObjectRef<'_> {
-        let key = &self.record.key;
-        let (group, kind) = (release::GROUP, release::KIND);
-        ObjectRef { group, version: "", kind, namespace: &key.storage_namespace, name: &key.name }
+        release::id(&self.record.key.name, &self.record.key.storage_namespace)
     }
 
     fn namespace(&self) -> &str {
