@@ -52,6 +52,28 @@ webhooks:
           values:
             - driftgate
             - kube-system
+  # Sees what people create, and always fails open. With unmanaged.mode: reject,
+  # the server sends those creates to the guard instead.
+  - name: unmanaged.driftgate.dev
+    failurePolicy: Ignore
+    admissionReviewVersions: [v1]
+    sideEffects: NoneOnDryRun
+    matchPolicy: Equivalent
+    timeoutSeconds: 3
+    clientConfig:
+      service:
+        name: "driftgate"
+        namespace: "driftgate"
+        port: 443
+        path: /mutate
+    namespaceSelector:
+      matchExpressions:
+        - key: kubernetes.io/metadata.name
+          operator: NotIn
+          values:
+            - driftgate
+            - kube-system
+    reinvocationPolicy: Never
 ---
 # The server fills in rules, matchConditions and caBundle. Until it has, these
 # webhooks match nothing, so a failed install blocks nobody.

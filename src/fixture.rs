@@ -50,6 +50,7 @@ pub fn context(snapshot: &Snapshot) -> Context<'_> {
         fetched: &[],
         may_fetch: false,
         may_read_owner: false,
+        found_guarded: Some(false),
         staleness: &|_| None,
         jq_steps: JqSteps::All,
         can_patch: true,
@@ -100,6 +101,7 @@ pub fn offences_in(verdict: Option<Verdict>) -> Vec<String> {
         None => Vec::new(),
         Some(Offence::Fields(fields)) => fields.findings.into_iter().map(|finding| finding.path).collect(),
         Some(Offence::Release(hand)) => vec![hand.operation.name().into()],
+        Some(Offence::Created { .. }) => vec!["created".into()],
         Some(Offence::Deleted) => vec!["deleted".into()],
         Some(Offence::CascadeDeleted { parent, more }) => vec![format!("{parent} and {more} more")],
     }

@@ -1,7 +1,7 @@
 # --- What to guard -----------------------------------------------------------
 
-# The chart guards all that Argo CD and Flux apply. Sources are an addition: for
-# pipelines, and for catching a hand create.
+# The chart guards all that Argo CD and Flux apply. Sources are an addition, to
+# compare with git itself.
 
 # Shorthand for one repository. It adds a source named "main" to config.sources.
 repoURL: ""
@@ -34,6 +34,10 @@ config:
   # appliers: [argocd, flux]
   # What a pipeline deploys with helm, kubectl, terraform or pulumi is one more entry:
   #   {use: helm, users: ["system:serviceaccount:ci:deployer"], namespaces: ["shop-*"]}
+  # What people create beside git's objects is annotated. To refuse it:
+  # unmanaged:
+  #   mode: reject
+  #   ignore: [{kind: Application, namespace: argocd, name: root}]
   # trusted:
   #   users: [system:serviceaccount:backup:velero]
   # ignoreDifferences:
@@ -224,6 +228,8 @@ prometheusRule:
   labels: {}
   # Names of alerts in files/alerts.yaml to leave out.
   disabledAlerts: []
+  # Names of alerts in files/optional-alerts.yaml to add: DriftgateUnmanagedObjects.
+  enabledAlerts: []
 
 # A ConfigMap for Grafana's dashboard sidecar.
 dashboard:

@@ -10,7 +10,8 @@ use crate::text::short_line;
 use crate::verdict::break_glass::{self, BreakGlass, Grant};
 use crate::verdict::pause::Switched;
 use crate::verdict::{
-    Context, Drift, Judge, NoVerdict, Offence, Subject, Triage, UntrustedApplier, Verdict, triage,
+    Context, Drift, Judge, NoVerdict, Offence, Subject, Triage, UnmanagedCreate, UntrustedApplier, Verdict,
+    triage,
 };
 
 /// All that answering and recording need. It holds none of the request's trees.
@@ -111,17 +112,27 @@ impl Decision {
 
     fn choose_action(&mut self, judge: &Judge<'_, '_>) {
         let (request, config) = (judge.request, &judge.context.world.snapshot.config);
+        let inherited = || self.verdict.as_ref().and_then(|verdict| verdict.inherited_grant.clone());
         let grant = match break_glass::of_request(judge) {
-            BreakGlass::Closed => self.verdict.as_ref().and_then(|verdict| verdict.release_grant.clone()),
+            BreakGlass::Closed => inherited(),
+            // A copy of an open object has its annotations, which open nothing on an unmanaged one.
+            BreakGlass::Refused(_)
+                if self.unmanaged().is_some_and(|create| create.mode.mode < Mode::Reject)
+                    && !judge.subject.id.is_namespace() =>
+            {
+                inherited()
+            }
             BreakGlass::Open(grant) => Some(grant),
             BreakGlass::Opened(grant) => Some(self.opened.insert(grant).clone()),
             BreakGlass::Refused(why) => return self.action = Action::RefuseBreakGlass(why),
         };
-        let Some(drift) = self.drift() else { return };
-        // Nothing guards the annotations of a Namespace or CRD that git does not declare.
-        let is_credible = !matches!(drift.offence, Offence::CascadeDeleted { .. })
-            || break_glass::may_open(request, config);
-        self.action = match (grant.filter(|_| is_credible), drift.mode.mode) {
+        let choice = self.drift().map(|drift| &drift.mode).or(self.unmanaged().map(|create| &create.mode));
+        let Some(choice) = choice else { return };
+        // A Namespace or CRD that git does not declare may have been annotated unseen, and much goes with it.
+        let is_credible =
+            !matches!(self.drift(), Some(Drift { offence: Offence::CascadeDeleted { .. }, .. }))
+                || break_glass::may_open(request, config);
+        self.action = match (grant.filter(|_| is_credible), choice.mode) {
             (_, Mode::Audit) => Action::Audit,
             (None, _) if judge.is_preview() => Action::Preview,
             (Some(grant), _) => Action::BreakGlass(grant),
@@ -135,11 +146,23 @@ impl Decision {
         self.verdict.as_ref()?.drift.as_ref()
     }
 
+    pub fn unmanaged(&self) -> Option<&UnmanagedCreate> {
+        self.verdict.as_ref()?.unmanaged.as_ref()
+    }
+
+    /// The listed sources whose newest commit could change the verdict.
+    pub fn sources_to_refresh(&self) -> Vec<&str> {
+        let listed = self.drift().filter(|drift| drift.provenance.applied.is_none());
+        let listed = listed.into_iter().flat_map(|drift| drift.also_in.iter().chain([&drift.provenance]));
+        let beside = self.unmanaged().into_iter().flat_map(|create| &create.sources);
+        listed.map(|listed| &listed.source).chain(beside).map(String::as_str).collect()
+    }
+
     pub fn only_switches(&self) -> bool {
         self.switched.as_ref().zip(self.drift()).is_some_and(|(switched, drift)| switched.is_all_of(drift))
     }
 
-    /// What the drift annotation gives as the reason for this write.
+    /// What our annotations give as the reason for this write.
     pub fn why(&self) -> Option<&str> {
         match (&self.action, &self.switched) {
             (Action::Pause, Some(Switched { pauses: true, .. })) => Some("paused the applier"),
@@ -176,7 +199,7 @@ impl About {
                 api_version: join_api_version(id.group, id.version),
                 kind: id.kind.into(),
                 namespace: if id.kind == "Namespace" { String::new() } else { request.namespace.to_string() },
-                name: id.name.into(),
+                name: object.map_or(id.name, |object| id.name_or_prefix(object)).into(),
                 uid: object.and_then(|object| object.metadata("uid")).unwrap_or_default().into(),
             },
         }

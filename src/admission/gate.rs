@@ -10,6 +10,7 @@ use tracing::{Instrument, debug, debug_span, warn};
 use super::decision::{Action, Decision};
 use super::lanes::{Cost, Lanes};
 use super::refused_uninstalls::RefusedUninstalls;
+use super::searches::Searches;
 use super::{Journal, Outcome, OwnObject, OwnObjects, Unanswered, Webhook, message, response};
 use crate::cluster::{Api, ApiError, OwnerCache};
 use crate::declared::baseline::World;
@@ -19,7 +20,8 @@ use crate::json::Object;
 use crate::kubernetes::review::{Operation, Request};
 use crate::sync::{State, Store};
 use crate::verdict::{
-    Context, Drift, Fetched, NoVerdict, ObjectPath, Offence, is_record_write, may_cascade, needs_trees,
+    Context, Drift, Fetched, NoVerdict, ObjectPath, Offence, is_persons_create, is_record_write, may_cascade,
+    needs_trees,
 };
 
 /// A review waits for git or the cluster for half of the time that it has left, and at most this.
@@ -35,6 +37,7 @@ pub struct Gate {
     api: Option<Api>,
     lanes: Lanes,
     refused_uninstalls: Arc<RefusedUninstalls>,
+    searches: Searches,
     pub journal: Journal,
 }
 
@@ -50,6 +53,7 @@ struct Input {
     fetched: Vec<(ObjectPath, FetchedText)>,
     may_fetch: bool,
     may_read_owner: bool,
+    found_guarded: Option<bool>,
 }
 
 /// An object's JSON, or `None` if there is no such object. The error has been logged.
@@ -61,6 +65,7 @@ enum Step {
     NeedsLane(Cost),
     NeedsObject(Box<ObjectPath>),
     NeedsOwner(Box<OwnerName>),
+    NeedsSearch(String),
 }
 
 /// Why there is no decision, and the operation if the request could be read.
@@ -68,7 +73,15 @@ type Failure = (Unanswered, Option<Operation>);
 
 impl Gate {
     pub fn new(store: Arc<Store>, owners: Arc<OwnerCache>, api: Option<Api>, journal: Journal) -> Self {
-        Self { store, owners, api, lanes: Lanes::default(), refused_uninstalls: Arc::default(), journal }
+        Self {
+            store,
+            owners,
+            api,
+            lanes: Lanes::default(),
+            refused_uninstalls: Arc::default(),
+            searches: Searches::default(),
+            journal,
+        }
     }
 
     /// `timeout` is how long the API server waits for the answer.
@@ -88,6 +101,7 @@ impl Gate {
             fetched: Vec::new(),
             may_fetch: self.api.is_some(),
             may_read_owner: self.api.is_some(),
+            found_guarded: None,
         };
         let span = debug_span!("review", webhook = webhook.name(), uid = tracing::field::Empty);
         match self.answer(input, started, timeout).instrument(span).await {
@@ -126,13 +140,8 @@ impl Gate {
         tracing::Span::current().record("uid", decision.uid.as_str());
         let mut is_current = true;
         // Someone may have pushed and applied at once, before our next poll.
-        if let Some(drift) = decision.drift().filter(|drift| drift.provenance.applied.is_none()) {
-            let sources: Vec<_> = drift
-                .also_in
-                .iter()
-                .chain([&drift.provenance])
-                .map(|listed| listed.source.as_str())
-                .collect();
+        let sources = decision.sources_to_refresh();
+        if !sources.is_empty() {
             is_current = input.state.refresh(&sources, &decision.about.user, wait_before(deadline)).await;
             let older = std::mem::replace(&mut input.state, self.store.load());
             if !Arc::ptr_eq(&older, &input.state) {
@@ -173,6 +182,9 @@ impl Gate {
                     input.owners = Box::pin(self.read_owner(&owner, input, fetch_until)).await;
                     input.may_read_owner = false;
                 }
+                Step::NeedsSearch(namespace) => {
+                    input.found_guarded = Some(Box::pin(self.search(&namespace, input, fetch_until)).await);
+                }
             }
         }
     }
@@ -209,6 +221,17 @@ impl Gate {
         }))
     }
 
+    /// With no answer, nothing shows that git governs the namespace.
+    async fn search(&self, namespace: &str, input: &Input, until: Instant) -> bool {
+        let Some(api) = &self.api else { return false };
+        let search = self.searches.finds_guarded(api, input.world(), namespace);
+        let found =
+            tokio::time::timeout_at(until.into(), search).await.map_err(ApiError::unanswered).flatten();
+        found
+            .inspect_err(|error| warn!(%error, namespace, "cannot tell whether git governs a namespace"))
+            .unwrap_or(false)
+    }
+
     async fn fetch(
         &self,
         [group, version, namespace, resource, name]: &ObjectPath,
@@ -227,6 +250,10 @@ fn wait_before(deadline: Instant) -> Duration {
 }
 
 impl Input {
+    fn world(&self) -> World<'_> {
+        World { snapshot: &self.state.snapshot, owners: &self.owners, now: jiff::Timestamp::now() }
+    }
+
     /// `cost` is what the lane that this runs in is for.
     fn judge(&self, cost: Cost) -> Result<Step, Failure> {
         let is_in_lane = cost != Cost::Usual;
@@ -254,10 +281,11 @@ impl Input {
         });
         let fetched: Vec<_> = fetched.collect();
         let context = Context {
-            world: World { snapshot, owners: &self.owners, now: jiff::Timestamp::now() },
+            world: self.world(),
             fetched: &fetched,
             may_fetch: self.may_fetch,
             may_read_owner: self.may_read_owner,
+            found_guarded: self.found_guarded,
             staleness: &|source| self.state.staleness(source),
             jq_steps: if is_in_lane { JqSteps::All } else { JqSteps::Few },
             can_patch: self.webhook == Webhook::Mutate,
@@ -269,6 +297,7 @@ impl Input {
             Some(Ok(decision)) => Ok(Step::Decided(Box::new(without_patch_material(decision)))),
             Some(Err(NoVerdict::NeedsObject(path))) => Ok(Step::NeedsObject(path)),
             Some(Err(NoVerdict::NeedsOwner(owner))) => Ok(Step::NeedsOwner(owner)),
+            Some(Err(NoVerdict::NeedsSearch(namespace))) => Ok(Step::NeedsSearch(namespace)),
             Some(Err(NoVerdict::Malformed(error))) => Err((error.into(), Some(request.operation))),
             None => Err((Unanswered::Internal, Some(request.operation))),
         }
@@ -282,7 +311,9 @@ impl Input {
             .map(|kind| kind.find(&request.namespace, &request.name));
         let is_large =
             |text: &FetchedText| matches!(text, Ok(Some(text)) if Cost::of(text.as_bytes()) != Cost::Usual);
+        // These two look through every inventory.
         may_cascade(request)
+            || (listed.is_none_or(<[_]>::is_empty) && is_persons_create(&snapshot.config, request))
             || listed.is_some_and(|entries| {
                 entries.iter().any(|entry| entry.object.packed_bytes() > LARGE_DECLARATION)
             })

@@ -11,7 +11,7 @@ use crate::cluster::{Event, Events};
 use crate::declared::Unguarded;
 use crate::kubernetes::review::Operation;
 use crate::telemetry::{Counter, Histogram, Metrics, Repeats};
-use crate::verdict::Drift;
+use crate::verdict::{Drift, UnmanagedCreate};
 
 pub struct Journal {
     pub metrics: Arc<Metrics>,
@@ -41,6 +41,8 @@ enum Topic {
     #[default]
     BreakGlassRefused,
     Unguarded,
+    /// With the action.
+    Unmanaged(&'static str),
     Drift(DriftLine),
 }
 
@@ -60,6 +62,10 @@ impl Journal {
         let counter = |webhook: Webhook, operation: Operation, outcome: Outcome| {
             metrics.reviews.with_label_values(&[webhook.name(), operation.name(), outcome.name()])
         };
+        // So that the first create shows as an increase.
+        for action in ["audit", "annotate", "reject", "break-glass"] {
+            metrics.unmanaged.creates.with_label_values(&[action]);
+        }
         Self {
             reviews: Webhook::ALL.map(|webhook| {
                 Operation::ALL
@@ -116,9 +122,23 @@ impl Journal {
             warn!(user, kind, namespace, name, dry_run, "{what}");
             self.announce(decision, reason, || what.into());
         }
-        if let Some(drift) = verdict.drift.as_ref().filter(|_| !matches!(decision.action, Action::Preview)) {
-            self.record_drift(decision, drift);
+        if !matches!(decision.action, Action::Preview) {
+            verdict.drift.iter().for_each(|drift| self.record_drift(decision, drift));
+            verdict.unmanaged.iter().for_each(|create| self.record_unmanaged(decision, create));
         }
+    }
+
+    fn record_unmanaged(&self, decision: &Decision, create: &UnmanagedCreate) {
+        let action = decision.action.name();
+        if !decision.is_dry_run {
+            self.metrics.unmanaged.creates.with_label_values(&[action]).inc();
+        }
+        let why = decision.action.reason().map(|why| format!("{why}: ")).unwrap_or_default();
+        let what = why + &message::unmanaged_headline(create);
+        let reason =
+            if decision.outcome() == Outcome::Rejected { "UnmanagedRejected" } else { "UnmanagedCreated" };
+        self.announce(decision, reason, || what.clone());
+        self.log(Line { topic: Topic::Unmanaged(action), what, ..Line::about(decision) });
     }
 
     fn record_unguarded(&self, decision: &Decision, applier: &str, why: Unguarded) {
@@ -205,6 +225,9 @@ impl Line {
         match &self.topic {
             Topic::Unguarded => {
                 info!(user, kind, namespace, name, why = what, repeats, "a write passed unguarded")
+            }
+            Topic::Unmanaged(action) => {
+                warn!(action, user, kind, namespace, name, what, dry_run, repeats, "unmanaged")
             }
             Topic::BreakGlassRefused => {
                 warn!(user, kind, namespace, name, why = what, dry_run, repeats, "break-glass refused")

@@ -9,6 +9,7 @@ mod own_objects;
 mod patch;
 mod refused_uninstalls;
 mod response;
+mod searches;
 
 #[cfg(test)]
 mod tests;

@@ -5,7 +5,9 @@ use serde_json::{Value, json};
 use super::Outcome;
 use super::decision::{Action, Decision};
 use crate::declared::annotation::{self, Annotation, Blame, Edit};
-use crate::declared::baseline;
+use crate::declared::baseline::{self, Tampering};
+use crate::declared::release::{RECORD_PREFIX, is_release};
+use crate::declared::unmanaged::{self, Creation};
 use crate::ignore::Pointer;
 use crate::json::{Json, LAST_APPLIED, Object, Path};
 use crate::verdict::{Judge, Offence, Requester, Verdict};
@@ -15,7 +17,7 @@ const MAX_ANNOTATIONS: usize = 256 * 1024;
 /// etcd refuses a request of more than 1.5 MiB by default. The rest is left for its framing, for encryption,
 /// and for what the server and later webhooks add.
 const MAX_OBJECT: usize = 1536 * 1024 - 16 * 1024;
-const OUR_KEYS: [&str; 2] = [baseline::KEY, annotation::KEY];
+const OUR_KEYS: [&str; 3] = [baseline::KEY, annotation::KEY, unmanaged::KEY];
 
 /// A JSON patch, if the admitted write needs one.
 pub fn patch(judge: &Judge<'_, '_>, decision: &Decision) -> serde_json::Result<Option<Vec<u8>>> {
@@ -40,24 +42,50 @@ pub fn patch(judge: &Judge<'_, '_>, decision: &Decision) -> serde_json::Result<O
         // Git's values matter more than who changed them, so they get most of the budget.
         let saved = judge.remember(verdict, matches!(decision.action, Action::Audit), byte_budget / 3 * 2);
         let drift = drift.into_text(byte_budget - saved.as_ref().map_or(0, String::len));
-        let ours = OUR_KEYS.into_iter().zip([saved.as_deref(), drift.as_deref()]);
+        // An object that has this one has neither of the others.
+        let creation = creation(judge, decision, verdict).and_then(|creation| creation.to_text());
+        let creation = creation.filter(|text| text.len() <= byte_budget);
+        // Argo CD's client-side apply sends nothing if an export has brought its own last-applied back to the byte.
+        let is_recreated = saved.is_some() && judge.subject.old.is_none() && judge.baselines.is_empty();
+        let last_applied = sent.last_applied.as_ref().filter(|_| is_recreated).map(|text| format!("{text} "));
+        let ours = OUR_KEYS.into_iter().zip([saved.as_deref(), drift.as_deref(), creation.as_deref()]);
         let is_stored = |key| judge.subject.old.as_ref().is_some_and(|old| old.annotation(key).is_some());
         let ours = ours.filter(|(key, _)| !is_dry_run || is_stored(key));
         let rolled_back = judge.subject.rolled_back.iter().map(|key| (key.as_str(), new.annotation(key)));
-        set_annotations(sent, ours.chain(rolled_back))
+        let last_applied = last_applied.as_deref().map(|text| (LAST_APPLIED, Some(text)));
+        set_annotations(sent, ours.chain(rolled_back).chain(last_applied))
     };
     (!operations.is_empty()).then(|| serde_json::to_vec(&operations)).transpose()
+}
+
+fn edit(judge: &Judge<'_, '_>, decision: &Decision) -> Edit {
+    Edit::new(&judge.request.user_info.username, judge.context.world.now, decision.why().map(Into::into))
+}
+
+fn creation(judge: &Judge<'_, '_>, decision: &Decision, verdict: &Verdict) -> Option<Creation> {
+    let (Some(create), Some(new), id) = (&verdict.unmanaged, &judge.subject.new, judge.subject.id) else {
+        return verdict.creation.clone();
+    };
+    // Helm would drop it from a record with its next write.
+    let is_record = is_release(&create.object) && id.name.starts_with(RECORD_PREFIX);
+    (decision.outcome() == Outcome::Annotated && !is_record)
+        .then(|| Creation::new(id, new, edit(judge, decision), &create.manager))
 }
 
 fn drift_annotation(judge: &Judge<'_, '_>, decision: &Decision, verdict: &Verdict) -> Annotation {
     let mut wanted = verdict.carried.clone();
     let drift = verdict.drift.as_ref().filter(|_| decision.outcome() == Outcome::Annotated);
     let commit = drift.map_or("", |drift| drift.provenance.short_revision());
-    let (user, now) = (&judge.request.user_info.username, judge.context.world.now);
-    let edit = || Edit::new(user, now, decision.why().map(Into::into));
-    if let Some(Offence::Fields(fields)) = drift.map(|drift| &drift.offence) {
-        wanted.add(&fields.blames, &edit(), commit);
-        wanted.truncated |= fields.total > fields.blames.len();
+    let edit = || edit(judge, decision);
+    match drift.map(|drift| &drift.offence) {
+        Some(Offence::Fields(fields)) => {
+            wanted.add(&fields.blames, &edit(), commit);
+            wanted.truncated |= fields.total > fields.blames.len();
+        }
+        Some(Offence::Created { .. }) => {
+            wanted.add(&[Blame::at(&Tampering::LeftNoFields.path())], &edit(), commit)
+        }
+        _ => {}
     }
     // On a Helm release's record it marks the revision as made by hand, so that it replaces no baseline.
     let creates_record = judge.record.is_some() && judge.subject.old.is_none();
@@ -94,7 +122,7 @@ fn byte_budget(object: &Object<'_>, object_bytes: usize) -> usize {
         let chosen = annotations.iter().filter(|(key, _)| OUR_KEYS.contains(&&**key) == is_ours);
         chosen.map(|(key, value)| key.len() + value.text().map_or(0, str::len)).sum()
     };
-    let keys = baseline::KEY.len() + annotation::KEY.len() + LAST_APPLIED.len();
+    let keys = OUR_KEYS.iter().map(|key| key.len()).sum::<usize>() + LAST_APPLIED.len();
     let last_applied = object.last_applied.as_ref().map_or(0, |text| text.len());
     let in_annotations = MAX_ANNOTATIONS.saturating_sub(bytes_of(false) + keys + last_applied);
     // The server limits these two to well below what etcd takes.

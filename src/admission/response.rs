@@ -88,6 +88,10 @@ fn audit_annotations(decision: &Decision) -> BTreeMap<&'static str, String> {
         annotations.insert("drift", message::summary(drift));
         annotations.insert("declared-in", drift.provenance.to_string());
     }
+    if let Some(create) = decision.unmanaged() {
+        annotations.insert("action", decision.action.name().into());
+        annotations.insert("unmanaged", create.object.to_string());
+    }
     if let (Action::BreakGlass(grant), _) | (_, Some(grant)) = (&decision.action, &decision.opened) {
         annotations.insert("break-glass", grant.reason.clone());
     }

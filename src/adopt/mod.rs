@@ -1,10 +1,11 @@
-//! Turns drift into entries for Kustomize's `patches`.
+//! Turns drift into entries for Kustomize's `patches`, and an unmanaged object into a `manifest`.
 //!
 //! ```text
 //!   git, live, drift ─> wanted: git's tree with the drift in it ─> patch: what Kustomize needs to get there
 //! ```
 
 mod lists;
+mod manifest;
 mod patch;
 mod wanted;
 
@@ -17,6 +18,7 @@ use crate::json::{Json, Object, Path, Side};
 use crate::kubernetes::{ObjectRef, Sensitivity, join_api_version};
 use crate::pause::{self, Pause};
 use crate::verdict::scan::Scanned;
+pub use manifest::Manifest;
 use patch::Patcher;
 use wanted::{Found, Role, Wanted};
 

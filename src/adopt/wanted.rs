@@ -29,6 +29,11 @@ pub struct Wanted<'a> {
 
 type Value<'a> = Option<&'a Json<'a>>;
 
+/// `part` of the object `live`, without what the server has filled in and tools keep for themselves.
+pub fn less_defaults<'a>(schema: KindSchema<'a>, part: &'a Json<'a>, live: &'a Json<'a>) -> Json<'a> {
+    Wanted::new(schema, live).less_defaults(part)
+}
+
 impl<'a> Wanted<'a> {
     pub fn new(schema: KindSchema<'a>, live: &'a Json<'a>) -> Self {
         Self { schema, root: live, path: Path::default() }

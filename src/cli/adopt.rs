@@ -1,16 +1,16 @@
-//! Prints the patches that carry an object's drift back to git. It writes to neither git nor the cluster.
+//! Prints the patches that carry an object's drift back to git, or the manifest of an unmanaged one. It writes to neither git nor the cluster.
 
 use std::path::PathBuf;
 
-use anyhow::bail;
+use anyhow::{Context, bail};
 
 use super::connect::{ClusterArgs, Focus, Loaded, load_alone, load_with_cluster};
 use super::target::Target;
 use super::{Exit, print, remark};
-use crate::adopt::Adoption;
+use crate::adopt::{Adoption, Manifest, Why};
 use crate::config::Config;
 use crate::declared::{AppliedFrom, Provenance, Unguarded};
-use crate::scan::{self, ScanResult, Scope, SyncStatus};
+use crate::scan::{self, Found, ScanResult, Scope, SyncStatus, Unmanaged};
 use crate::sync::read_config_for_comparing;
 use crate::text::one_line;
 use crate::text::without_credentials;
@@ -34,8 +34,37 @@ pub struct Args {
 }
 
 pub async fn run(args: Args) -> anyhow::Result<Exit> {
-    let (loaded, result) = examine(&args).await?;
-    let ScanResult { object, provenance, status, adoption, .. } = result;
+    match examine(&args).await? {
+        (loaded, Found::Declared(result)) => print_patches(*result, &loaded.snapshot.config),
+        (_, Found::Unmanaged(found)) => print_manifest(found),
+    }
+}
+
+fn print_manifest(found: Unmanaged) -> anyhow::Result<Exit> {
+    let object = found.name();
+    let Manifest { tree, left_out } =
+        found.into_details().manifest.with_context(|| format!("{object} has no manifest"))?;
+    if left_out.iter().any(|field| field.why == Why::Secret) {
+        bail!(
+            "cannot adopt {object}: a Secret's values are never printed; add it to git in the way that you keep secrets"
+        );
+    }
+    print(&serde_saphyr::to_string(&tree)?)?;
+    remark(format_args!("{object} is unmanaged. Add this to git, and its applier will take it over."));
+    for field in &left_out {
+        remark(format_args!(
+            "Left out {}: it holds a credential, which is never printed.",
+            one_line(&field.path)
+        ));
+    }
+    Ok(Exit::of(0, left_out.len()))
+}
+
+fn print_patches(result: ScanResult, config: &Config) -> anyhow::Result<Exit> {
+    let ScanResult { object, provenance, status, adoption, remark: why, .. } = result;
+    if let (SyncStatus::Drifted, None, Some(why)) = (&status, &adoption, why) {
+        bail!("{object} cannot be compared with {}: {why}", provenance.declarer());
+    }
     let Adoption { entries, left_out } = adoption.unwrap_or_default();
     match status {
         SyncStatus::Unguarded(why) if why != Unguarded::Ignored => {
@@ -57,7 +86,7 @@ pub async fn run(args: Args) -> anyhow::Result<Exit> {
         remark(format_args!("{object} has no drift to adopt."));
     } else {
         print(&serde_saphyr::to_string(&entries)?)?;
-        remark(one_line(&destination(&provenance, &loaded.snapshot.config)));
+        remark(one_line(&destination(&provenance, config)));
     }
     left_out
         .iter()
@@ -65,7 +94,7 @@ pub async fn run(args: Args) -> anyhow::Result<Exit> {
     Ok(Exit::of(0, usize::from(refusal.is_some())))
 }
 
-async fn examine(args: &Args) -> anyhow::Result<(Loaded, ScanResult)> {
+async fn examine(args: &Args) -> anyhow::Result<(Loaded, Found)> {
     let target = Target::parse(&args.object, args.namespace.clone())?;
     let (config, scope) =
         (read_config_for_comparing(args.config.as_deref())?, Scope { adopts: true, ..Scope::default() });
@@ -77,9 +106,12 @@ async fn examine(args: &Args) -> anyhow::Result<(Loaded, ScanResult)> {
         return Ok((loaded, result));
     };
     let (loaded, mut found) = (whole(load_alone(config).await?)?, Vec::new());
-    scan::file(file, &loaded.snapshot, &scope, &mut |result| {
-        found.extend(target.matches(&result.object).then_some(result))
+    let (_, unmanaged) = scan::file(file, &loaded.snapshot, &scope, &mut |result| {
+        found.extend(target.matches(&result.object).then(|| Found::Declared(result.into())))
     })?;
+    found.extend(
+        unmanaged.objects.into_iter().filter(|object| target.matches(&object.name())).map(Found::Unmanaged),
+    );
     match (found.pop(), found.is_empty()) {
         (Some(result), true) => Ok((loaded, result)),
         (Some(_), false) => bail!("{} has more than one {target}; choose with -n", file.display()),

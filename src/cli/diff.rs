@@ -1,6 +1,6 @@
 use std::path::PathBuf;
 
-use anyhow::bail;
+use anyhow::{bail, ensure};
 
 use super::connect::{ClusterArgs, load_alone};
 use super::diff_cluster::{Comparison, is_from};
@@ -46,6 +46,8 @@ pub struct Args {
 
 #[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
 enum FailOn {
+    /// An object that a person has made where git governs, and that nothing declares
+    Unmanaged,
     /// An object whose owner is gone, or no longer lists it
     Orphaned,
     /// An applier's object that is not guarded, for any reason
@@ -57,6 +59,7 @@ enum FailOn {
 impl FailOn {
     fn count(self, report: &Report) -> usize {
         match self {
+            Self::Unmanaged => report.summary.unmanaged.unwrap_or_default(),
             Self::Orphaned => report.summary.orphaned.unwrap_or_default(),
             Self::Unguarded => report.appliers.0.values().flat_map(|share| share.not_guarded.values()).sum(),
             Self::Behind => report.behind_owners.len(),
@@ -74,8 +77,20 @@ pub async fn run(mut args: Args) -> anyhow::Result<Exit> {
     };
     args.source.extend(owner);
     let (config, wanted) = only_sources(read_config_for_comparing(args.config.as_deref())?, &args.source)?;
-    let scope =
-        Scope { namespace: args.namespace, explain: args.explain, is_thorough: true, ..Scope::default() };
+    let (finds_unmanaged, fails_on_unmanaged) =
+        (args.source.is_empty(), args.fail_on.contains(&FailOn::Unmanaged));
+    if fails_on_unmanaged {
+        ensure!(
+            finds_unmanaged,
+            "--fail-on unmanaged takes no source or owner, as such objects have none; use -n"
+        );
+        ensure!(
+            config.unmanaged.enabled,
+            "--fail-on unmanaged cannot be checked, as `unmanaged.enabled` is false"
+        );
+    }
+    let (namespace, explain) = (args.namespace, args.explain);
+    let scope = Scope { namespace, explain, is_thorough: true, finds_unmanaged, ..Scope::default() };
     let mut progress = Progress::new();
     progress.show(format_args!("Reading what is declared"));
     let (mut report, narrowing) = match &args.live {
@@ -89,7 +104,9 @@ pub async fn run(mut args: Args) -> anyhow::Result<Exit> {
                     report.add(result)
                 }
             };
-            report.summary.not_declared = scan::file(file, &loaded.snapshot, &scope, &mut add)?;
+            let (not_declared, unmanaged) = scan::file(file, &loaded.snapshot, &scope, &mut add)?;
+            report.summary.not_declared = not_declared;
+            report.add_unmanaged(unmanaged, &narrowing, &loaded.snapshot.config);
             (report, narrowing)
         }
         None => {
@@ -112,6 +129,9 @@ pub async fn run(mut args: Args) -> anyhow::Result<Exit> {
     }
     if !args.fail_on.is_empty() && report.errors.is_empty() {
         report.errors.extend(report.owners.error_for_fail_on(args.fail_on.contains(&FailOn::Behind)));
+    }
+    if let Some(why) = report.unmanaged_shortfall.take().filter(|_| fails_on_unmanaged) {
+        report.errors.push(format!("--fail-on unmanaged cannot be checked, as {why}"));
     }
     report.group_by_owner();
     drop(progress);

@@ -12,7 +12,7 @@ use crate::cluster::Api;
 use crate::config::{Applier, Config};
 use crate::declared::{Provenance, Snapshot};
 use crate::kubernetes::ObjectName;
-use crate::scan::{self, PauseSearch, ScanResult, Scope};
+use crate::scan::{self, Found, PauseSearch, ScanResult, Scope, UnmanagedFindings};
 use crate::text::{count, near_miss, some_of};
 
 /// What the command line asks to have compared.
@@ -64,17 +64,22 @@ impl Comparison<'_> {
                 report.add(result);
             }
         };
-        let warnings = match narrowing {
-            Narrowing::Object(object) => match scan::object(api, snapshot, owners, scope, object).await {
+        let (mut warnings, mut unmanaged) = (Vec::new(), UnmanagedFindings::default());
+        if let Narrowing::Object(object) = narrowing {
+            match scan::object(api, snapshot, owners, scope, object).await {
+                Ok(Found::Declared(result)) => add(*result),
+                Ok(Found::Unmanaged(object)) => unmanaged.objects.push(object),
                 // The source that did not load may be the one that declares it.
-                Err(why) if !errors.is_empty() => vec![why.to_string()],
-                result => {
-                    add(result?);
-                    Vec::new()
-                }
-            },
-            _ => scan::cluster(api, snapshot, owners, scope, &mut add).await.all_warnings(),
-        };
+                Err(why) if !errors.is_empty() => warnings.push(why.to_string()),
+                Err(why) => return Err(why.into()),
+            }
+        } else {
+            let gaps;
+            (gaps, unmanaged) = scan::cluster(api, snapshot, owners, scope, &mut add).await;
+            warnings = gaps.all_warnings();
+        }
+        found += unmanaged.objects.len();
+        report.add_unmanaged(unmanaged, narrowing, &snapshot.config);
         let (mut paused, unlisted) = pauses.run(api).await;
         paused.retain(|found| {
             is_whole

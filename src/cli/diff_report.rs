@@ -5,8 +5,12 @@ use serde::Serialize;
 use super::connect::Loaded;
 use super::diff_owners::{BehindOwner, OwnerFindings};
 use super::diff_releases::ReleaseFindings;
+use super::diff_unmanaged::{self, UnmanagedReport};
+use super::narrowing::Narrowing;
+use crate::config::Config;
+use crate::declared::unmanaged::title;
 use crate::declared::{AppliedFrom, Unguarded};
-use crate::scan::{ComparedBy, Coverage, OverduePause, ScanResult, SyncStatus};
+use crate::scan::{ComparedBy, Coverage, OverduePause, ScanResult, SyncStatus, UnmanagedFindings};
 use crate::text::Place;
 use crate::verdict::scan::Field;
 
@@ -31,6 +35,9 @@ pub struct Report {
     pub owners: OwnerFindings,
     #[serde(skip)]
     pub releases: ReleaseFindings,
+    /// Why there may be more unmanaged objects than it has.
+    #[serde(skip)]
+    pub unmanaged_shortfall: Option<String>,
 }
 
 #[derive(Default, Serialize)]
@@ -45,6 +52,9 @@ pub struct Summary {
     /// As their owner last applied them, which is behind. Absent unless appliers are followed.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub behind: Option<usize>,
+    /// A Helm release counts as one. Absent if they are switched off.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub unmanaged: Option<usize>,
     /// Against the whole manifest.
     pub compared_exactly: usize,
     pub compared_by_field_ownership: usize,
@@ -55,7 +65,7 @@ pub struct Summary {
     pub not_declared: usize,
 }
 
-#[derive(Serialize)]
+#[derive(Default, Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct ObjectReport {
     #[serde(skip)]
@@ -90,9 +100,11 @@ pub struct ObjectReport {
     pub modes: Vec<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub suggested_rule: Option<String>,
+    #[serde(flatten)]
+    pub unmanaged: Option<Box<UnmanagedReport>>,
 }
 
-#[derive(Clone, Copy, PartialEq, Eq, Serialize)]
+#[derive(Clone, Copy, Default, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "camelCase")]
 pub enum Status {
     InSync,
@@ -100,6 +112,8 @@ pub enum Status {
     Drifted,
     Missing,
     Orphaned,
+    Unmanaged,
+    #[default]
     NotCompared,
     NotReadable,
 }
@@ -149,9 +163,31 @@ impl Report {
         }
     }
 
-    /// Listed sources stay first, and in their order.
+    /// Listed sources stay first and unmanaged objects last, each in their order.
     pub fn group_by_owner(&mut self) {
-        self.objects.sort_by_cached_key(|object| object.applied.as_ref().map(|_| object.source.clone()));
+        self.objects.sort_by_cached_key(|object| {
+            (object.unmanaged.is_some(), object.applied.as_ref().map(|_| object.source.clone()))
+        });
+    }
+
+    pub fn add_unmanaged(&mut self, findings: UnmanagedFindings, narrowing: &Narrowing, config: &Config) {
+        self.warnings.extend(findings.warning());
+        self.unmanaged_shortfall = diff_unmanaged::shortfall(&findings, config);
+        let before = self.objects.len();
+        for found in findings.objects.into_iter().filter(|found| narrowing.includes_object(found.name())) {
+            let object = found.name();
+            self.objects.push(ObjectReport {
+                title: title(&object),
+                group: object.group,
+                kind: object.kind,
+                namespace: object.namespace,
+                name: object.name,
+                status: Status::Unmanaged,
+                unmanaged: Some(UnmanagedReport::new(found).into()),
+                ..ObjectReport::default()
+            });
+        }
+        self.summary.unmanaged = config.unmanaged.enabled.then_some(self.objects.len() - before);
     }
 
     pub fn add(&mut self, result: ScanResult) {
@@ -217,6 +253,7 @@ impl Report {
             set_aside: scanned.set_aside,
             modes: scanned.modes,
             suggested_rule: scanned.rule,
+            unmanaged: None,
         });
     }
 }

@@ -6,6 +6,7 @@ use anstyle::{AnsiColor, Color, Style};
 
 use super::diff_owners::BehindOwner;
 use super::diff_report::{ObjectReport, Report, Status};
+use crate::declared::Unguarded;
 use crate::declared::annotation::Edit;
 use crate::scan::ComparedBy;
 use crate::text::{count, one_line};
@@ -29,7 +30,10 @@ pub fn render(report: &Report, explain: bool) -> Result<String, fmt::Error> {
     let mut out = String::new();
     let mut owner = None;
     for object in &report.objects {
-        let is_quiet = matches!(object.status, Status::InSync | Status::Behind | Status::NotCompared);
+        let is_quiet = matches!(
+            object.status,
+            Status::InSync | Status::Behind | Status::NotCompared | Status::Unmanaged
+        );
         if !is_quiet || !object.mutated.is_empty() || !object.set_aside.is_empty() || !object.modes.is_empty()
         {
             if object.applied.is_some() && owner.replace(&object.cited) != Some(&object.cited) {
@@ -38,16 +42,21 @@ pub fn render(report: &Report, explain: bool) -> Result<String, fmt::Error> {
             write_object(&mut out, object)?;
         }
     }
-    if explain && !report.not_compared.is_empty() {
+    write_unmanaged(&mut out, report, explain)?;
+    // An object with no record may have been replaced, so it is always named.
+    let not_compared =
+        report.not_compared.iter().filter(|entry| explain || entry.reason == Unguarded::NoRecord.name());
+    let not_compared: Vec<_> = not_compared.collect();
+    if !not_compared.is_empty() {
         writeln!(out, "{BOLD}Not compared{BOLD:#}")?;
-        for it in &report.not_compared {
+        for entry in not_compared {
             writeln!(
                 out,
                 "  {}: {} {DIM}({}{}){DIM:#}",
-                one_line(&it.what),
-                it.explanation,
-                it.source,
-                it.place.as_ref().map(|place| format!(", {place}")).unwrap_or_default()
+                one_line(&entry.what),
+                entry.explanation,
+                entry.source,
+                entry.place.as_ref().map(|place| format!(", {place}")).unwrap_or_default()
             )?;
         }
         writeln!(out)?;
@@ -86,6 +95,9 @@ pub fn render(report: &Report, explain: bool) -> Result<String, fmt::Error> {
     if let Some(behind) = summary.behind.filter(|behind| *behind > 0) {
         write!(out, ", {behind} behind")?;
     }
+    if let Some(unmanaged) = summary.unmanaged.filter(|unmanaged| *unmanaged > 0) {
+        write!(out, ", {unmanaged} unmanaged")?;
+    }
     if summary.not_declared > 0 {
         write!(out, ", {} not declared", summary.not_declared)?;
     }
@@ -95,6 +107,40 @@ pub fn render(report: &Report, explain: bool) -> Result<String, fmt::Error> {
     Ok(out + "\n")
 }
 
+fn write_unmanaged(out: &mut String, report: &Report, explain: bool) -> fmt::Result {
+    let all: Vec<_> =
+        report.objects.iter().filter_map(|object| Some((object, object.unmanaged.as_ref()?))).collect();
+    for part in all.chunk_by(|one, other| one.1.comes_first == other.1.comes_first) {
+        let heading = match part.iter().any(|(_, found)| found.comes_first) {
+            true => "Unmanaged objects that control access or deployment",
+            false => "Unmanaged objects",
+        };
+        writeln!(out, "{HEADING}{heading}{HEADING:#}\n")?;
+        let mut namespace = None;
+        for (object, found) in part {
+            if namespace.replace(&object.namespace) != Some(&object.namespace) {
+                let name = object.namespace.as_ref().map(|name| format!("In {}", one_line(name)));
+                writeln!(out, "{}", name.as_deref().unwrap_or("Cluster-scoped"))?;
+            }
+            writeln!(
+                out,
+                "  {BOLD}{}{BOLD:#}: {YELLOW}unmanaged{YELLOW:#}, {}",
+                object.title, found.description
+            )?;
+            // The root that bootstraps a cluster is made by hand.
+            if explain || found.is_owner {
+                writeln!(
+                    out,
+                    "    {DIM}If it is meant to be, add to unmanaged.ignore: {}{DIM:#}",
+                    found.ignore_entry
+                )?;
+            }
+        }
+        writeln!(out)?;
+    }
+    Ok(())
+}
+
 fn write_object(out: &mut String, object: &ObjectReport) -> fmt::Result {
     let (status, style) = match object.status {
         Status::InSync => ("in sync", GREEN),
@@ -102,6 +148,7 @@ fn write_object(out: &mut String, object: &ObjectReport) -> fmt::Result {
         Status::Drifted => ("drifted", RED),
         Status::Missing => ("missing", RED),
         Status::Orphaned => ("orphaned", YELLOW),
+        Status::Unmanaged => ("unmanaged", YELLOW),
         Status::NotCompared => ("not compared", DIM),
         Status::NotReadable => ("not readable", YELLOW),
     };
@@ -128,7 +175,9 @@ fn write_object(out: &mut String, object: &ObjectReport) -> fmt::Result {
         .iter()
         .try_for_each(|field| write_field(out, field, " mutated by another webhook, not drift", declared))?;
     if let Some(command) = object.applied.as_ref().and_then(|applied| applied.restore.as_ref())
-        && object.drift.iter().any(|field| field.finding.is_unsure_of_git(by_ownership))
+        && object.status == Status::Drifted
+        && (object.reason.is_some()
+            || object.drift.iter().any(|field| field.finding.is_unsure_of_git(by_ownership)))
     {
         let declarer = if label == "declared" { "the applier" } else { "git" };
         writeln!(out, "  To restore it to what {declarer} declares: {}", one_line(command))?;

@@ -10,7 +10,7 @@ use super::{Exit, Output, complain, print};
 use crate::cluster::Api;
 use crate::ignore::{Advice, Severity};
 use crate::lint::lint;
-use crate::scan::lint_with_samples;
+use crate::scan::{self, Scope, lint_with_samples};
 use crate::sync::read_config_for_lint;
 use crate::text::{Place, count, one_line};
 
@@ -30,11 +30,13 @@ pub struct Args {
 pub async fn run(args: Args) -> anyhow::Result<Exit> {
     let config = read_config_for_lint(args.config.as_deref())?;
     // A repository's CI has a config and no cluster.
-    let api = match (config.appliers.is_empty(), args.config.is_some() && args.context.is_none()) {
-        (true, _) => None,
-        (false, true) => Api::connect(None).await.ok(),
-        (false, false) => Some(Api::connect(args.context).await?),
-    };
+    let has_entries = !config.unmanaged.ignore.is_empty();
+    let api =
+        match (config.appliers.is_empty() && !has_entries, args.config.is_some() && args.context.is_none()) {
+            (true, _) => None,
+            (false, true) => Api::connect(None).await.ok(),
+            (false, false) => Some(Api::connect(args.context).await?),
+        };
     let Loaded { snapshot, owners, errors } = match &api {
         Some(api) => load_with_cluster(config, api, &mut Focus::default()).await?,
         None => load_alone(config).await?,
@@ -53,6 +55,20 @@ pub async fn run(args: Args) -> anyhow::Result<Exit> {
         advice.push(Advice::note(
             &cluster,
             "there is no kubeconfig, so no rule is held against what the appliers declare",
+            "run with one",
+        ));
+    }
+    if let Some(api) = api.as_ref().filter(|_| has_entries) {
+        let scope = Scope { finds_unmanaged: true, ..Scope::default() };
+        let (_, unmanaged) = scan::cluster(api, &snapshot, &owners, &scope, &mut drop).await;
+        advice.extend(unmanaged.advice(&snapshot));
+        advice.extend(
+            unmanaged.warning().map(|why| Advice::note(&cluster, why, "unmanaged.ignore is not checked")),
+        );
+    } else if has_entries {
+        advice.push(Advice::note(
+            &cluster,
+            "there is no kubeconfig, so unmanaged.ignore is held against no object",
             "run with one",
         ));
     }

@@ -12,6 +12,7 @@ mod diff_owners;
 mod diff_releases;
 mod diff_report;
 mod diff_text;
+mod diff_unmanaged;
 mod lint;
 mod narrowing;
 mod progress;

@@ -33,6 +33,10 @@ impl Narrowing {
         self.includes_any([result.object.clone()].into_iter().chain(owners_of(&result.provenance, config)))
     }
 
+    pub fn includes_object(&self, object: ObjectName) -> bool {
+        self.includes_any([object].into_iter())
+    }
+
     pub fn includes_owner(&self, provenance: &Provenance, config: &Config) -> bool {
         !matches!(self, Self::Object(_)) && self.includes_any(owners_of(provenance, config))
     }

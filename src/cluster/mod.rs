@@ -6,6 +6,7 @@ mod connect;
 mod destinations;
 mod discovery;
 mod events;
+mod guarded;
 mod kinds;
 mod lease;
 mod owner_cache;

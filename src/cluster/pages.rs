@@ -40,40 +40,35 @@ impl Api {
         self.list_as(METADATA_ONLY, path, each).await
     }
 
+    /// The metadata of the first `limit`, on the caller's thread.
+    pub(super) async fn sample_metadata(
+        &self,
+        path: &str,
+        limit: usize,
+        each: Each<'_>,
+    ) -> Result<(), ApiError> {
+        let text = self.text_up_to(&with_limit(path, limit), METADATA_ONLY, PAGE_BYTES).await?;
+        read_page(&text.ok_or_else(too_large)?, each).map(drop)
+    }
+
     async fn list_as(&self, media_type: &str, path: &str, each: Each<'_>) -> Result<(), ApiError> {
         let (mut token, mut limit, mut restarts) = (String::new(), PAGE_OBJECTS, 0);
-        let separator = if path.contains('?') { '&' } else { '?' };
         loop {
-            let path = format!("{path}{separator}limit={limit}&continue={}", Self::escape(&token));
+            let path = format!("{}&continue={}", with_limit(path, limit), Self::escape(&token));
             let text = match self.text_up_to(&path, media_type, PAGE_BYTES).await {
                 Ok(Some(text)) => text,
                 Ok(None) if limit > 1 => {
                     limit = limit.div_ceil(8);
                     continue;
                 }
-                Ok(None) => {
-                    return Err(unreadable(format!(
-                        "a page is larger than the limit of {} MiB",
-                        PAGE_BYTES / MIB
-                    )));
-                }
+                Ok(None) => return Err(too_large()),
                 Err(error) if error.code == Some(410) && restarts < MAX_RESTARTS => {
                     (token, restarts) = (String::new(), restarts + 1);
                     continue;
                 }
                 Err(error) => return Err(error),
             };
-            let read = tokio::task::block_in_place(|| {
-                let page: Page<'_> = serde_json::from_str(&text)?;
-                page.items
-                    .into_iter()
-                    .flatten()
-                    .try_for_each(|item| each(item.get()))
-                    .map(|()| page.metadata.r#continue)
-            });
-            // serde's message could quote a Secret.
-            token =
-                read.map_err(|_| unreadable("an object is malformed, or nested past 128 levels".into()))?;
+            token = tokio::task::block_in_place(|| read_page(&text, each))?;
             if token.is_empty() {
                 return Ok(());
             }
@@ -82,6 +77,24 @@ impl Api {
             }
         }
     }
+}
+
+fn with_limit(path: &str, limit: usize) -> String {
+    format!("{path}{}limit={limit}", if path.contains('?') { '&' } else { '?' })
+}
+
+/// Gives the token for the next page.
+fn read_page(text: &str, each: Each<'_>) -> Result<String, ApiError> {
+    let read = serde_json::from_str(text).and_then(|page: Page<'_>| {
+        page.items.into_iter().flatten().try_for_each(|item| each(item.get()))?;
+        Ok(page.metadata.r#continue)
+    });
+    // serde's message could quote a Secret.
+    read.map_err(|_| unreadable("an object is malformed, or nested past 128 levels".into()))
+}
+
+fn too_large() -> ApiError {
+    unreadable(format!("a page is larger than the limit of {} MiB", PAGE_BYTES / MIB))
 }
 
 fn unreadable(why: String) -> ApiError {

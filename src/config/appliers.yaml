@@ -118,6 +118,7 @@
     controller: kustomize-controller
     usualNamespaces: &flux [flux-system]
     rules: spec.ignore
+    valuesFrom: spec.postBuild.substituteFrom
     patches: spec.patches
     serviceAccount: spec.serviceAccountName
     remoteUnless: {spec.kubeConfig: null}
@@ -156,6 +157,7 @@
     controller: helm-controller
     usualNamespaces: *flux
     rules: spec.driftDetection.ignore
+    valuesFrom: spec.valuesFrom
     patches: spec.postRenderers[].kustomize.patches
     serviceAccount: spec.serviceAccountName
     remoteUnless: {spec.kubeConfig: null}

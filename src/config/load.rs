@@ -8,8 +8,8 @@ use serde_path_to_error::{Segment, Track};
 use serde_saphyr::Error;
 
 use super::{
-    Additions, BreakGlass, Config, Mode, ModeOverride, Period, Scan, SourceConfig, Trusted, applier,
-    or_empty, source,
+    Additions, BreakGlass, Config, Mode, ModeOverride, Period, Scan, SourceConfig, Trusted, Unmanaged,
+    applier, or_empty, source,
 };
 use crate::hash::digest;
 use crate::ignore::{RuleSet, Severity, import::import};
@@ -20,6 +20,7 @@ use crate::text::{Place, Problem};
 use crate::yaml::{self, Node};
 
 const MAX_MODE_OVERRIDES: usize = 1_000;
+const MAX_IGNORE_ENTRIES: usize = 1_000;
 const POLL_INTERVAL: Period = Period::seconds(30);
 const MAX_STALENESS: Period = Period::seconds(900);
 
@@ -47,6 +48,7 @@ struct Written {
     max_staleness: Option<Period>,
     break_glass: Option<BreakGlass>,
     scan: Option<Scan>,
+    unmanaged: Option<Unmanaged>,
     #[serde(deserialize_with = "or_empty")]
     sources: Vec<source::Written>,
     #[serde(deserialize_with = "or_empty")]
@@ -179,6 +181,7 @@ impl Reader<'_> {
             rules,
             break_glass: written.break_glass.unwrap_or_default(),
             scan: written.scan.unwrap_or_default(),
+            unmanaged: self.checked(written.unmanaged.unwrap_or_default())?,
             sources,
             digest: digest(self.files.iter().map(|(_, bytes)| bytes)),
             files: self.files,
@@ -210,6 +213,23 @@ impl Reader<'_> {
                 .problem(format_args!("modeOverrides: more than {MAX_MODE_OVERRIDES} entries"))),
             None => Ok(entries),
         }
+    }
+
+    fn checked(&self, mut unmanaged: Unmanaged) -> Result<Unmanaged, Problem> {
+        let nodes = self.outline.list_at(&["unmanaged", "ignore"]);
+        for (index, (entry, node)) in unmanaged.ignore.iter_mut().zip(nodes).enumerate() {
+            entry.place = Place::new(&self.file, node.line);
+            if index == MAX_IGNORE_ENTRIES {
+                let why = format_args!("unmanaged.ignore: more than {MAX_IGNORE_ENTRIES} entries");
+                return Err(entry.place.problem(why));
+            }
+            if entry.matches_everything() {
+                return Err(entry.place.problem(format_args!(
+                    "unmanaged.ignore[{index}]: it matches every object; narrow it, or set `unmanaged.enabled: false`"
+                )));
+            }
+        }
+        Ok(unmanaged)
     }
 
     fn source_problem(&self, index: usize, (key, why): source::Objection) -> Problem {

@@ -5,6 +5,7 @@ mod load;
 mod mode_override;
 mod source;
 mod switch;
+mod unmanaged;
 
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -20,6 +21,7 @@ pub use load::DefaultAppliers;
 pub use mode_override::{Choice, ModeOverride, Requesters, fits};
 pub use source::{Auth, Chart, Origin, Remote, SourceConfig, is_exact_version};
 pub use switch::{PauseTarget, Switch};
+pub use unmanaged::{IgnoreEntry, Unmanaged};
 
 #[derive(Debug)]
 pub struct Config {
@@ -35,6 +37,7 @@ pub struct Config {
     pub rules: RuleSet,
     pub break_glass: BreakGlass,
     pub scan: Scan,
+    pub unmanaged: Unmanaged,
     pub sources: Vec<Arc<SourceConfig>>,
     /// The config file and those it imports rules from, as they were read.
     pub files: Vec<(PathBuf, Vec<u8>)>,
@@ -158,6 +161,11 @@ impl Config {
     pub fn rule_sets(&self) -> impl Iterator<Item = (Option<&str>, &RuleSet)> {
         let own = self.sources.iter().map(|source| (Some(source.name.as_str()), &source.rules));
         std::iter::once((None, &self.rules)).chain(own)
+    }
+
+    /// Whether people's creates concern us: they may make an unmanaged object, or one that an owner lists.
+    pub fn judges_creates(&self) -> bool {
+        self.unmanaged.enabled || !self.appliers.is_empty()
     }
 
     pub fn advice(&self) -> impl Iterator<Item = &Advice> {

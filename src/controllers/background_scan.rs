@@ -11,6 +11,7 @@ use super::rbac_advice::values_to_read;
 use super::report_contents::Findings;
 use super::reports::Reports;
 use super::scan_series::{Counts, Series, State};
+use super::unmanaged_series::UnmanagedSeries;
 use crate::cluster::{Api, Event, Events, Lease, OwnerCache, Regarding};
 use crate::declared::{Snapshot, Unguarded};
 use crate::kubernetes::ObjectName;
@@ -44,6 +45,7 @@ struct Tally {
     missing_since: HashMap<ObjectName, Instant>,
     skipped: HashSet<ObjectName>,
     coverage: Coverage,
+    unmanaged: UnmanagedSeries,
     warnings: Vec<String>,
     overdue_pauses: Vec<OverduePause>,
     /// Absent unless reports are kept.
@@ -60,6 +62,7 @@ impl Drop for Leading<'_> {
         self.0.scan_completed.reset();
         self.0.appliers.guarded.reset();
         self.0.appliers.unguarded.reset();
+        self.0.unmanaged.objects.reset();
         self.0.incidents.overdue_pauses.reset();
         self.0.incidents.reports_up.reset();
     }
@@ -123,13 +126,14 @@ impl BackgroundScan {
         let (mut tally, mut objects, began) = (Tally::default(), 0, Instant::now());
         tally.findings = snapshot.config.scan.reports.then(Findings::default);
         let mut pauses = PauseSearch::of(snapshot);
-        let scope = Scope { skipped: last.skipped.clone(), ..Scope::default() };
-        let gaps = scan::cluster(&self.api, snapshot, &self.owners.load(), &scope, &mut |result| {
-            objects += 1;
-            pauses.note(&result);
-            self.note(&result, snapshot.config.scan.grace.0, last, &mut tally);
-        })
-        .await;
+        let scope = Scope { skipped: last.skipped.clone(), finds_unmanaged: true, ..Scope::default() };
+        let (gaps, unmanaged) =
+            scan::cluster(&self.api, snapshot, &self.owners.load(), &scope, &mut |result| {
+                objects += 1;
+                pauses.note(&result);
+                self.note(&result, snapshot.config.scan.grace.0, last, &mut tally);
+            })
+            .await;
         let (paused, unlisted) = pauses.run(&self.api).await;
         tally.overdue_pauses = pauses.overdue(&self.api, &paused).await;
         self.announce_pauses(&tally.overdue_pauses, &last.overdue_pauses);
@@ -144,7 +148,11 @@ impl BackgroundScan {
             );
         }
         tally.forbidden = gaps.forbidden;
-        let warnings: Vec<_> = gaps.warnings.into_iter().chain(unlisted).collect();
+        tally.unmanaged = UnmanagedSeries::publish(&unmanaged, snapshot, &self.metrics, &last.unmanaged);
+        if let Some(findings) = &mut tally.findings {
+            unmanaged.objects.iter().for_each(|object| findings.add_unmanaged(object));
+        }
+        let warnings: Vec<_> = gaps.warnings.into_iter().chain(unlisted).chain(unmanaged.warning()).collect();
         warnings
             .iter()
             .filter(|warning| !last.warnings.contains(warning))
@@ -161,7 +169,13 @@ impl BackgroundScan {
             .scan_completed
             .with_label_values(Metrics::NO_LABELS)
             .set(jiff::Timestamp::now().as_second());
-        info!(objects, drifting = tally.drifting.len(), seconds = began.elapsed().as_secs_f32(), "scanned");
+        info!(
+            objects,
+            drifting = tally.drifting.len(),
+            unmanaged = unmanaged.objects.len(),
+            seconds = began.elapsed().as_secs_f32(),
+            "scanned"
+        );
         tally
     }
 
@@ -248,12 +262,16 @@ impl BackgroundScan {
 
     fn announce(
         &self,
-        ScanResult { provenance, scanned, .. }: &ScanResult,
+        ScanResult { provenance, scanned, remark, .. }: &ScanResult,
         state: &str,
         regarding: Regarding,
     ) {
         let paths: Vec<_> = scanned.drift.iter().take(10).map(|field| field.finding.path.as_str()).collect();
-        let what = if paths.is_empty() { state.into() } else { paths.join(", ") };
+        let what = if paths.is_empty() {
+            remark.filter(|_| state != "missing").unwrap_or(state).into()
+        } else {
+            paths.join(", ")
+        };
         let (source, commit, file) =
             (&provenance.source, &provenance.revision, provenance.place.as_ref().map(ToString::to_string));
         let Regarding { kind, namespace, name, .. } = &regarding;

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 
+use crate::declared::annotation::OBJECT_PREFIX;
 use crate::json::quoted;
 use crate::text::Pattern;
 
@@ -21,6 +22,24 @@ pub fn is_user<'p>(
 pub fn has_entry(object: &str, test: &str) -> String {
     format!(
         "({object} != null && has({object}.metadata.managedFields) && {object}.metadata.managedFields.exists(entry, has(entry.manager) && {test}))"
+    )
+}
+
+/// "`object` has the annotation `key`, and that is about an object of its own kind." A ReplicaSet has a copy of its
+/// Deployment's.
+pub fn has_own_annotation(object: &str, key: &str) -> String {
+    format!(
+        r#"({object} != null && {object}.metadata.?annotations[?{}].orValue("").startsWith({} + request.kind.kind + "/"))"#,
+        quoted(key),
+        quoted(OBJECT_PREFIX)
+    )
+}
+
+/// "The request names one of `managers` as its field manager."
+pub fn is_written_as<'p>(managers: impl IntoIterator<Item = &'p Pattern>) -> String {
+    format!(
+        "(has(request.options) && request.options != null && has(request.options.fieldManager) && ({}))",
+        is_any("request.options.fieldManager", managers)
     )
 }
 

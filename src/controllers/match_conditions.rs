@@ -5,17 +5,15 @@ use std::collections::BTreeSet;
 
 use k8s_openapi::api::admissionregistration::v1::MatchCondition;
 
-use super::cel::{has_entry, is_any, is_user, list};
-use super::webhook_rules::{Purpose, RuleEntry, appliers_with_records};
+use super::cel::{has_entry, has_own_annotation, is_any, is_user, is_written_as, list};
+use super::unmanaged_conditions::{is_persons_create, needs_annotation_upkeep, opens_namespace};
+use super::webhook_rules::{self, Purpose, RuleEntry, appliers_with_records};
 use crate::config::{Applier, Config};
 use crate::declared::release::{NAMESPACE_MARK, PRE_DELETE, RECORD_PREFIX};
 use crate::declared::{Owner, Owners, Snapshot, annotation, baseline};
 use crate::json::quoted;
 use crate::kubernetes::{FOLDED_ENTRIES, OUR_PREFIX};
 use crate::text::Pattern;
-
-/// The name of the one condition that comes and goes with the config.
-pub const DECLARED: &str = "may-be-declared";
 
 /// The chart's objects outside its namespace: group, kind, and what follows the release's name.
 /// Helm must be able to change them while we are down and fail closed.
@@ -50,8 +48,9 @@ pub fn conditions(
     entries: &BTreeSet<RuleEntry>,
 ) -> Vec<MatchCondition> {
     let config = &snapshot.config;
-    let mut is_trusted = is_user(&config.trusted.users, &config.trusted.groups);
-    let mut needs_upkeep = needs_upkeep(config);
+    let not_own_object = ("not-own-object", release.map(|name| format!("!({})", is_own_object(name))));
+    let declared = || ("may-be-declared", Some(may_be_declared(snapshot, owners, purpose, entries)));
+    let (mut is_trusted, mut needs_upkeep) = (is_trusted(config), needs_upkeep(config));
     // Only we can tell whose an object is. So the users of a `use` entry are judged by the webhook that fails open,
     // where there is one, and can deploy while we are down.
     if let Some(is_applier) = is_named_applier(config).filter(|_| purpose != Purpose::Everything) {
@@ -60,23 +59,27 @@ pub fn conditions(
         is_trusted += &format!(" || {is_applier}");
     }
     let conditions = match purpose {
+        Purpose::Unmanaged => {
+            vec![("may-be-unmanaged", Some(may_be_unmanaged(snapshot, owners))), not_own_object]
+        }
         Purpose::AnnotationUpkeep => {
-            vec![("needs-upkeep", Some(needs_upkeep)), ("trusted", Some(is_trusted))]
+            vec![("needs-upkeep", Some(needs_upkeep)), ("trusted", Some(is_trusted)), declared()]
         }
         _ => vec![
             ("not-only-status", (purpose != Purpose::Deletes).then(|| NOT_ONLY_STATUS.into())),
             ("not-trusted", Some(format!("!({is_trusted})"))),
-            ("not-own-object", release.map(|name| format!("!({})", is_own_object(name)))),
+            not_own_object,
+            declared(),
         ],
     };
-    let declared = (
-        DECLARED,
-        (!config.appliers.is_empty()).then(|| may_be_declared(snapshot, owners, purpose, entries)),
-    );
-    let conditions = conditions.into_iter().chain([declared]);
     conditions
+        .into_iter()
         .filter_map(|(name, expression)| Some(MatchCondition { name: name.into(), expression: expression? }))
         .collect()
+}
+
+fn is_trusted(config: &Config) -> String {
+    is_user(&config.trusted.users, &config.trusted.groups)
 }
 
 fn is_named_applier(config: &Config) -> Option<String> {
@@ -92,17 +95,16 @@ fn needs_upkeep(config: &Config) -> String {
             format!("({object} != null && {object}.metadata.?annotations[?{}].hasValue())", quoted(key))
         })
     });
-    let is_appliers = |subject| is_any(subject, config.applier_managers());
     let by_applier = [
         has_entry("oldObject", &format!("entry.manager.startsWith({})", quoted(OUR_PREFIX))),
         format!(
-            r#"(!(has(request.options) && request.options != null && has(request.options.fieldManager) && ({})) && {})"#,
-            is_appliers("request.options.fieldManager"),
+            "(!{} && {})",
+            is_written_as(config.applier_managers()),
             has_entry(
                 "oldObject",
                 &format!(
                     "({}) && object != null && !(entry in object.metadata.?managedFields.orValue([]))",
-                    is_appliers("entry.manager")
+                    is_any("entry.manager", config.applier_managers())
                 )
             ),
         ),
@@ -115,8 +117,8 @@ fn needs_upkeep(config: &Config) -> String {
         .join(" || ")
 }
 
-/// A kind that a source lists, an object of an applier's or with a saved baseline, a Helm release's record, or a
-/// `Scale`, which may show nothing of the applier.
+/// An object of an applier's or with a saved baseline, a `Scale`, which may show nothing of the applier, or what
+/// is sent to the guard in any case.
 fn may_be_declared(
     snapshot: &Snapshot,
     owners: &Owners,
@@ -124,30 +126,45 @@ fn may_be_declared(
     entries: &BTreeSet<RuleEntry>,
 ) -> String {
     let config = &snapshot.config;
-    let mut cases = vec![
-        is_applied("oldObject", config),
-        format!(
-            r#"(request.operation + " " + request.resource.group + "/" + request.resource.resource) in {}"#,
-            list(entries.iter().filter_map(RuleEntry::listed_name))
-        ),
-        // A ReplicaSet has a copy of its Deployment's, which names the Deployment.
-        format!(
-            r#"(oldObject != null && oldObject.metadata.?annotations[?{}].orValue("").startsWith({} + request.kind.kind + "/"))"#,
-            quoted(baseline::KEY),
-            quoted(r#"{"object":""#)
-        ),
-        format!("({IS_SCALE})"),
-    ];
+    let mut cases = is_applied("oldObject", config);
+    cases.extend([has_own_annotation("oldObject", baseline::KEY), format!("({IS_SCALE})")]);
     if purpose == Purpose::AnnotationUpkeep {
         // An apply after the managed fields were reset.
-        cases.push(is_applied("object", config));
+        cases.extend(is_applied("object", config));
     }
-    cases.extend(is_helms_own(snapshot, owners));
+    cases.push(is_always_guarded(snapshot, owners, entries));
     cases.join(" || ")
 }
 
-/// CEL for "`object` may have been applied by an applier, where that is followed".
-fn is_applied(object: &str, config: &Config) -> String {
+/// A kind that a source lists, a Helm release's record, the opening of a Namespace, and where unmanaged objects are
+/// refused, a person's create.
+fn is_always_guarded(snapshot: &Snapshot, owners: &Owners, entries: &BTreeSet<RuleEntry>) -> String {
+    let config = &snapshot.config;
+    let cases = [
+        Some(format!(
+            r#"(request.operation + " " + request.resource.group + "/" + request.resource.resource) in {}"#,
+            list(entries.iter().filter_map(RuleEntry::listed_name))
+        )),
+        is_helms_own(snapshot, owners),
+        config.judges_creates().then(opens_namespace),
+        config.unmanaged.rejects().then(|| is_persons_create(&is_trusted(config))),
+    ];
+    Vec::from_iter(cases.into_iter().flatten()).join(" || ")
+}
+
+/// The creates that the guard does not get, so that none is judged twice, and the upkeep of the annotation.
+fn may_be_unmanaged(snapshot: &Snapshot, owners: &Owners) -> String {
+    let config = &snapshot.config;
+    format!(
+        "({} && !({})) || {}",
+        is_persons_create(&is_trusted(config)),
+        is_always_guarded(snapshot, owners, &webhook_rules::wanted(snapshot, Purpose::Writes)),
+        needs_annotation_upkeep(config)
+    )
+}
+
+/// The cases in which `object` may have been applied by an applier, where that is followed.
+fn is_applied(object: &str, config: &Config) -> Vec<String> {
     let has_managers = |managers: Vec<&Pattern>| {
         let folded = Pattern::Exact(FOLDED_ENTRIES.into());
         has_entry(object, &format!("({})", is_any("entry.manager", managers.into_iter().chain([&folded]))))
@@ -172,7 +189,7 @@ fn is_applied(object: &str, config: &Config) -> String {
         let is_covered = is_covered(&format!("{release_namespace}.value()"), applier);
         cases.insert(format!("({object} != null && {release_namespace}.hasValue() && ({is_covered}))"));
     }
-    Vec::from_iter(cases).join(" || ")
+    Vec::from_iter(cases)
 }
 
 /// CEL for "this writes a release's record, or creates a pre-delete hook".

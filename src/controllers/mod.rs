@@ -19,6 +19,8 @@ mod releases;
 mod report_contents;
 mod reports;
 mod scan_series;
+mod unmanaged_conditions;
+mod unmanaged_series;
 mod webhook_configuration;
 mod webhook_rules;
 

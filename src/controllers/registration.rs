@@ -10,11 +10,10 @@ use tracing::{info, warn};
 use super::alarm::Alarm;
 use super::ca_bundle::OtherAuthorities;
 use super::excluded_resources::ExcludedResources;
-use super::match_conditions::{self, DECLARED};
 use super::registered_rules::SurplusRules;
 use super::webhook_configuration::{CaBundle, Configuration, ConfigurationRef, Webhook, WebhookFields};
 use super::webhook_rules::{self, Purpose};
-use super::{CertificateSecret, Check, ConfigMapController, WebhookNames};
+use super::{CertificateSecret, Check, ConfigMapController, WebhookNames, match_conditions};
 use crate::cluster::{Api, ApiError, OwnerCache};
 use crate::declared::Owners;
 use crate::sync::{State, Store};
@@ -22,6 +21,7 @@ use crate::telemetry::{Metrics, Outage};
 use crate::tls::ServingCertificate;
 
 const UPKEEP_WEBHOOK: &str = "tidy.driftgate.dev";
+const UNMANAGED_WEBHOOK: &str = "unmanaged.driftgate.dev";
 const POLL: Duration = Duration::from_secs(3);
 /// Enough for a ready pod to be added to the Service. After that we fail closed, as we were asked to.
 const FIRST_CALL_TIMEOUT: Duration = Duration::from_secs(30);
@@ -38,8 +38,9 @@ pub struct Registration {
     other_authorities: OtherAuthorities,
     /// Since when the webhooks have waited for their first rules.
     awaiting_first_call: Option<Instant>,
-    /// As it was last logged.
+    /// These two are as they were last logged.
     excluded: ExcludedResources,
+    lacks_unmanaged_webhook: bool,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -69,6 +70,7 @@ impl Registration {
             other_authorities: OtherAuthorities::default(),
             awaiting_first_call: None,
             excluded: ExcludedResources::default(),
+            lacks_unmanaged_webhook: false,
         }
     }
 
@@ -153,6 +155,16 @@ impl Registration {
     ) -> Result<Progress, ApiError> {
         let current = guard.read(&self.api).await?;
         self.note_exclusions(&current, state);
+        if guard.is_mutating == self.names.mutating.is_some() {
+            let has_it = current.webhooks.iter().any(|webhook| webhook.name == UNMANAGED_WEBHOOK);
+            let lacks_it = !has_it && state.snapshot.config.judges_creates();
+            if !std::mem::replace(&mut self.lacks_unmanaged_webhook, lacks_it) && lacks_it {
+                warn!(
+                    name = guard.name,
+                    "people's creates may go unreviewed, as there is no webhook {UNMANAGED_WEBHOOK}"
+                );
+            }
+        }
         let wanted: Vec<_> = current
             .webhooks
             .iter()
@@ -195,6 +207,7 @@ impl Registration {
     ) -> WebhookFields {
         let purpose = match (guard.is_mutating, &self.names.mutating) {
             _ if webhook.name == UPKEEP_WEBHOOK => Purpose::AnnotationUpkeep,
+            _ if webhook.name == UNMANAGED_WEBHOOK => Purpose::Unmanaged,
             (true, _) => Purpose::Writes,
             (false, Some(_)) => Purpose::Deletes,
             (false, None) => Purpose::Everything,
@@ -235,11 +248,8 @@ impl Registration {
 
 fn is_current(wanted: &WebhookFields, current: &Webhook) -> bool {
     // An apply leaves conditions that others have added, so those must not call for another.
-    let has_conditions = |wanted: &Vec<_>| {
-        let registered = &current.match_conditions;
-        wanted.iter().all(|condition| registered.contains(condition))
-            && registered.iter().all(|condition| condition.name != DECLARED || wanted.contains(condition))
-    };
+    let has_conditions =
+        |wanted: &Vec<_>| wanted.iter().all(|condition| current.match_conditions.contains(condition));
     wanted.rules.as_ref().is_none_or(|rules| *rules == current.rules)
         && wanted.match_conditions.as_ref().is_none_or(has_conditions)
         && wanted.client_config.as_ref().is_none_or(|ours| ours.ca_bundle == current.client_config.ca_bundle)

@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 use crate::cluster::Regarding;
 use crate::hash::digest;
 use crate::kubernetes::split_api_version;
-use crate::scan::ScanResult;
+use crate::scan::{ScanResult, Unmanaged};
 use crate::text::{short_line, shorten};
 
 /// With the limits on its texts, this keeps a report well within the 1.5 MiB that etcd takes.
@@ -26,25 +26,47 @@ pub struct Findings(pub BTreeMap<String, Contents>);
 
 #[derive(Default)]
 pub struct Contents {
-    /// The first by name, so that a report that is cut short is the same after each scan.
-    results: BTreeMap<[String; 4], Value>,
-    total: usize,
+    /// The first by rank and name, so that a report that is cut short is the same after each scan.
+    results: BTreeMap<(Rank, [String; 4]), Value>,
+    failed: usize,
+    warned: usize,
+}
+
+/// In the order in which results are kept.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Rank {
+    Drift,
+    /// It controls access or deployment.
+    UnmanagedFirst,
+    Unmanaged,
 }
 
 impl Findings {
     /// `state` is `drifted` or `missing`.
     pub fn add(&mut self, regarding: &Regarding, state: &str, result: &ScanResult) {
+        self.insert(regarding, Rank::Drift, describe(regarding, state, result));
+    }
+
+    pub fn add_unmanaged(&mut self, object: &Unmanaged) {
+        let regarding = Regarding::new(&object.name(), &object.uid);
+        let rank = if object.comes_first() { Rank::UnmanagedFirst } else { Rank::Unmanaged };
+        self.insert(&regarding, rank, describe_unmanaged(&regarding, object));
+    }
+
+    fn insert(&mut self, regarding: &Regarding, rank: Rank, result: Value) {
         let Regarding { api_version, kind, namespace, name, .. } = regarding;
         let has_room = self.0.len() < MAX_REPORTS || self.0.contains_key(namespace);
         let contents = self.0.entry(if has_room { namespace.clone() } else { String::new() }).or_default();
-        let key = [namespace, kind, name, api_version].map(Clone::clone);
-        contents.absorb(Contents { results: [(key, describe(regarding, state, result))].into(), total: 1 });
+        let key = (rank, [namespace, kind, name, api_version].map(Clone::clone));
+        let failed = usize::from(rank == Rank::Drift);
+        contents.absorb(Contents { results: [(key, result)].into(), failed, warned: 1 - failed });
     }
 }
 
 impl Contents {
     pub fn absorb(&mut self, other: Self) {
-        self.total += other.total;
+        self.failed += other.failed;
+        self.warned += other.warned;
         self.results.extend(other.results);
         while self.results.len() > MAX_RESULTS {
             self.results.pop_last();
@@ -66,7 +88,7 @@ impl Contents {
             result
         });
         json!({
-            "summary": {"pass": 0, "fail": self.total, "warn": 0, "error": 0, "skip": 0},
+            "summary": {"pass": 0, "fail": self.failed, "warn": self.warned, "error": 0, "skip": 0},
             "results": results.collect::<Vec<_>>(),
         })
     }
@@ -76,24 +98,21 @@ impl Contents {
 fn describe(
     regarding: &Regarding,
     state: &str,
-    ScanResult { provenance, scanned, .. }: &ScanResult,
+    ScanResult { provenance, scanned, remark, .. }: &ScanResult,
 ) -> Value {
     let paths: Vec<_> =
         scanned.drift.iter().take(MAX_PATHS).map(|field| field.finding.path.as_str()).collect();
     let declarer = provenance.declarer();
     let message = match (paths.join(", "), scanned.total - paths.len()) {
         _ if state == "missing" => format!("Declared in {declarer}, but not in the cluster"),
+        _ if let Some(remark) = remark => format!("Differs from {declarer}: {remark}"),
         (paths, 0) => format!("Differs from {declarer}: {paths}"),
         (paths, more) => format!("Differs from {declarer}: {paths} and {more} more"),
     };
     let edit = scanned.drift.iter().filter_map(|field| field.edit.as_ref()).max_by_key(|edit| edit.time);
     let location = provenance.applied.as_ref().and_then(|applied| applied.locations.first());
     let file = provenance.place.as_ref().map(|place| place.file.to_string());
-    let Regarding { api_version, kind, namespace, name, uid } = regarding;
-    let (group, _) = split_api_version(api_version);
     let properties = [
-        // Without it, Policy Reporter tells results apart by uid and name, and a missing object has no uid.
-        ("resultID", Some(digest([[state, group, kind, namespace, name].join("/")]))),
         ("declaredIn", Some(provenance.source.clone())),
         ("repository", location.and_then(|location| location.repository.clone())),
         ("path", file.or_else(|| location?.path.clone())),
@@ -101,14 +120,45 @@ fn describe(
         ("editedAt", edit.map(|edit| edit.time.to_string())),
         ("reason", edit.and_then(|edit| edit.why.clone())),
     ];
+    result(regarding, Outcome { rule: state, result: "fail", severity: "medium" }, message, texts(properties))
+}
+
+fn describe_unmanaged(regarding: &Regarding, object: &Unmanaged) -> Value {
+    let edit = object.edit.as_deref();
+    let properties = [
+        ("createdBy", edit.map(|edit| edit.by.clone())),
+        ("createdAt", edit.map(|edit| edit.time).or(object.created).map(|time| time.to_string())),
+        ("reason", edit.and_then(|edit| edit.why.clone())),
+    ];
+    let severity = if object.comes_first() { "high" } else { "low" };
+    let message = format!("Not declared in git: {}", object.description());
+    result(regarding, Outcome { rule: "unmanaged", result: "warn", severity }, message, texts(properties))
+}
+
+struct Outcome<'o> {
+    rule: &'o str,
+    result: &'static str,
+    severity: &'static str,
+}
+
+fn result(
+    regarding: &Regarding,
+    outcome: Outcome<'_>,
+    message: String,
+    mut properties: BTreeMap<&'static str, String>,
+) -> Value {
+    let Regarding { api_version, kind, namespace, name, uid } = regarding;
+    let (group, _) = split_api_version(api_version);
+    // Without it, Policy Reporter tells results apart by uid and name, and a missing object has no uid.
+    properties.insert("resultID", digest([[outcome.rule, group, kind, namespace, name].join("/")]));
     let resource =
         [("apiVersion", api_version), ("kind", kind), ("namespace", namespace), ("name", name), ("uid", uid)];
     json!({
-        "source": SOURCE, "policy": "matches-git", "rule": state, "category": "GitOps drift",
-        "result": "fail", "severity": "medium", "scored": true,
+        "source": SOURCE, "policy": "matches-git", "rule": outcome.rule, "category": "GitOps drift",
+        "result": outcome.result, "severity": outcome.severity, "scored": true,
         "message": shorten(message, MAX_MESSAGE),
         "resources": [texts(resource.map(|(key, value)| (key, Some(value.clone()))))],
-        "properties": texts(properties),
+        "properties": properties,
     })
 }
 

@@ -8,6 +8,7 @@ use k8s_openapi::api::admissionregistration::v1::RuleWithOperations;
 use crate::config::Applier;
 use crate::declared::Snapshot;
 use crate::declared::release::Driver;
+use crate::declared::unmanaged::is_left_out;
 use crate::kubernetes::{Resource, status_carries_annotations};
 
 /// The version of an entry for what appliers declare, which may be in any.
@@ -30,6 +31,9 @@ pub enum Purpose {
     Everything,
     /// Trusted writes after which our annotations must change, and all by the users of a `use` entry. This entry always fails open.
     AnnotationUpkeep,
+    /// People's creates, unless unmanaged objects are refused, and writes to the unmanaged annotation. This entry
+    /// always fails open too.
+    Unmanaged,
 }
 
 /// One operation on one resource.
@@ -62,11 +66,14 @@ impl RuleEntry {
     }
 }
 
-/// `is_listed` is for a kind that a source declares. Without a source a create is not judged.
-fn entries_for(resource: &Resource, version: &str, purpose: Purpose, is_listed: bool) -> Vec<RuleEntry> {
-    let is_exempt = NEVER_REGISTERED
+fn is_exempt(resource: &Resource) -> bool {
+    NEVER_REGISTERED
         .iter()
-        .any(|(group, name)| *group == resource.group && ["*", &resource.kind].contains(name));
+        .any(|(group, name)| *group == resource.group && ["*", &resource.kind].contains(name))
+}
+
+/// `is_listed` is for a kind that a source declares. Any create of such a kind is judged.
+fn entries_for(resource: &Resource, version: &str, purpose: Purpose, is_listed: bool) -> Vec<RuleEntry> {
     let (writes, deletes) =
         (purpose != Purpose::Deletes, matches!(purpose, Purpose::Deletes | Purpose::Everything));
     let is_scalable = resource
@@ -81,7 +88,7 @@ fn entries_for(resource: &Resource, version: &str, purpose: Purpose, is_listed: 
         ("/scale", "UPDATE", writes && is_scalable),
         ("/status", "UPDATE", writes && has_leaky_status && purpose != Purpose::AnnotationUpkeep),
     ];
-    let chosen = candidates.into_iter().filter(|(.., is_wanted)| *is_wanted && !is_exempt);
+    let chosen = candidates.into_iter().filter(|(.., is_wanted)| *is_wanted && !is_exempt(resource));
     chosen
         .map(|(sub, operation, _)| {
             RuleEntry::new(&resource.group, version, &format!("{}{sub}", resource.plural), operation)
@@ -89,8 +96,22 @@ fn entries_for(resource: &Resource, version: &str, purpose: Purpose, is_listed: 
         .collect()
 }
 
+/// One operation on each kind that a person's create is judged for.
+fn for_peoples_objects<'s>(snapshot: &'s Snapshot, operation: &'s str) -> impl Iterator<Item = RuleEntry> {
+    let served = snapshot.catalog.iter().flat_map(|catalog| catalog.storable());
+    let chosen =
+        served.filter(|resource| !is_exempt(resource) && !is_left_out(&resource.group, &resource.kind));
+    chosen.map(|resource| RuleEntry::new(&resource.group, ANY_VERSION, &resource.plural, operation))
+}
+
 pub fn wanted(snapshot: &Snapshot, purpose: Purpose) -> BTreeSet<RuleEntry> {
-    let judges_too = purpose == Purpose::AnnotationUpkeep && snapshot.config.names_appliers();
+    let config = &snapshot.config;
+    if purpose == Purpose::Unmanaged {
+        let operations = [("CREATE", config.judges_creates()), ("UPDATE", config.unmanaged.enabled)];
+        let operations = operations.into_iter().filter(|(_, is_wanted)| *is_wanted);
+        return operations.flat_map(|(operation, _)| for_peoples_objects(snapshot, operation)).collect();
+    }
+    let judges_too = purpose == Purpose::AnnotationUpkeep && config.names_appliers();
     let (purpose, mut entries) = (if judges_too { Purpose::Everything } else { purpose }, BTreeSet::new());
     for kind in &snapshot.kinds {
         let Some(resource) = &kind.resource else { continue };
@@ -105,7 +126,7 @@ pub fn wanted(snapshot: &Snapshot, purpose: Purpose) -> BTreeSet<RuleEntry> {
         .catalog
         .iter()
         .flat_map(|catalog| catalog.storable())
-        .filter(|_| !snapshot.config.appliers.is_empty());
+        .filter(|_| !config.appliers.is_empty());
     for resource in served.filter(|resource| snapshot.kind(&resource.group, &resource.kind).is_none()) {
         entries.extend(entries_for(resource, ANY_VERSION, purpose, false));
     }
@@ -114,6 +135,9 @@ pub fn wanted(snapshot: &Snapshot, purpose: Purpose) -> BTreeSet<RuleEntry> {
         let drivers = appliers_with_records(snapshot).flat_map(|applier| Driver::used_by(from_ref(applier)));
         let created = drivers.flat_map(|driver| [("", driver.plural()), ("batch", "jobs")]);
         entries.extend(created.map(|(group, plural)| RuleEntry::new(group, ANY_VERSION, plural, "CREATE")));
+        let opening = ["CREATE", "UPDATE"].into_iter().filter(|_| config.judges_creates());
+        entries.extend(opening.map(|operation| RuleEntry::new("", ANY_VERSION, "namespaces", operation)));
+        entries.extend(for_peoples_objects(snapshot, "CREATE").filter(|_| config.unmanaged.rejects()));
     }
     if matches!(purpose, Purpose::Deletes | Purpose::Everything) {
         entries.insert(RuleEntry::new("", "v1", "namespaces", "DELETE"));
@@ -209,8 +233,14 @@ mod tests {
             (
                 "",
                 Purpose::Writes,
-                "v1/deployments CREATE, v1/deployments UPDATE, v1/deployments/scale UPDATE, v1/deployments/status UPDATE",
+                "*/namespaces CREATE, */namespaces UPDATE, v1/deployments CREATE, v1/deployments UPDATE, v1/deployments/scale UPDATE, v1/deployments/status UPDATE",
             ),
+            (
+                "",
+                Purpose::Unmanaged,
+                "*/deployments CREATE, */deployments UPDATE, */statefulsets CREATE, */statefulsets UPDATE",
+            ),
+            ("unmanaged: {enabled: false}", Purpose::Unmanaged, ""),
             (
                 "",
                 Purpose::Deletes,
@@ -219,7 +249,7 @@ mod tests {
             (
                 "appliers: [flux]",
                 Purpose::Writes,
-                "*/statefulsets UPDATE, */statefulsets/scale UPDATE, */statefulsets/status UPDATE, v1/deployments CREATE, v1/deployments UPDATE, v1/deployments/scale UPDATE, v1/deployments/status UPDATE",
+                "*/namespaces CREATE, */namespaces UPDATE, */statefulsets UPDATE, */statefulsets/scale UPDATE, */statefulsets/status UPDATE, v1/deployments CREATE, v1/deployments UPDATE, v1/deployments/scale UPDATE, v1/deployments/status UPDATE",
             ),
         ];
         for (settings, purpose, expected) in cases {

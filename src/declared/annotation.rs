@@ -9,6 +9,8 @@ use crate::json::{Naming, Object, Path, rest_below};
 use crate::text::shorten;
 
 pub const KEY: &str = "driftgate.dev/drift";
+/// How the baseline and unmanaged annotations begin, before the kind of their object. Match conditions go by it.
+pub const OBJECT_PREFIX: &str = r#"{"object":""#;
 /// Of the whole value.
 pub const MAX_BYTES: usize = 32 * 1024;
 /// More than fit in those bytes.

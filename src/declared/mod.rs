@@ -19,6 +19,7 @@ mod provenance;
 pub mod release;
 mod snapshot;
 mod source;
+pub mod unmanaged;
 
 pub use applied::{
     Applied, AppliedAt, Listing, Owner, OwnerName, OwnerSource, Owners, Unguarded, WatchState,

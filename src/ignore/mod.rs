@@ -30,7 +30,7 @@ use labels::LabelSelector;
 pub use pointer::Pointer;
 pub use pointer_fix::fix;
 pub use selection::Segment;
-pub use suggest::RuleDraft;
+pub use suggest::{RuleDraft, yaml_scalar};
 
 #[derive(Debug)]
 pub struct Rule {

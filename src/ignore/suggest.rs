@@ -25,7 +25,7 @@ impl RuleDraft {
             Some(pointer) => (&mut self.pointers, pointer, Pointer::MAX_LENGTH),
             None => (&mut self.expressions, jq(path), Jq::MAX_LENGTH),
         };
-        let (is_usable, text) = (text.len() <= limit, scalar(&text).into_owned());
+        let (is_usable, text) = (text.len() <= limit, yaml_scalar(&text).into_owned());
         if !list.contains(&text) {
             self.length += if is_usable { text.len() } else { MAX_LENGTH + 1 };
             list.push(text);
@@ -36,11 +36,11 @@ impl RuleDraft {
     pub fn finish(self, object: ObjectRef<'_>, namespaced: bool) -> Option<String> {
         (1..=MAX_LENGTH).contains(&self.length).then_some(())?;
         let mut rule = String::with_capacity(128 + self.length);
-        rule.extend(["{group: ", &scalar(object.group), ", kind: ", &scalar(object.kind)]);
+        rule.extend(["{group: ", &yaml_scalar(object.group), ", kind: ", &yaml_scalar(object.kind)]);
         if namespaced {
-            rule.extend([", namespace: ", &scalar(object.namespace)]);
+            rule.extend([", namespace: ", &yaml_scalar(object.namespace)]);
         }
-        rule.extend([", name: ", &scalar(object.name)]);
+        rule.extend([", name: ", &yaml_scalar(object.name)]);
         for (key, list) in [("jsonPointers", self.pointers), ("jqPathExpressions", self.expressions)] {
             if !list.is_empty() {
                 rule.extend([", ", key, ": [", &list.join(", "), "]"]);
@@ -103,7 +103,7 @@ fn condition(item: &Item<'_>) -> String {
 }
 
 /// `text` as YAML that reads back as the same string.
-fn scalar(text: &str) -> Cow<'_, str> {
+pub fn yaml_scalar(text: &str) -> Cow<'_, str> {
     let is_word = text.starts_with(|first: char| first.is_ascii_alphabetic() || first == '/')
         && text.chars().all(|character| character.is_ascii_alphanumeric() || "-_./~".contains(character))
         && !["y", "n", "yes", "no", "on", "off", "true", "false", "null"]

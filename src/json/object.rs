@@ -20,6 +20,14 @@ impl<'a> Object<'a> {
         rest.end().map(|()| object)
     }
 
+    /// An item of a list, which does not repeat its type.
+    pub fn parse_item(item: &'a str, api_version: &'a str, kind: &'a str) -> serde_json::Result<Self> {
+        let mut object = Self::parse(item)?;
+        object.tree.set(&["apiVersion"], api_version.into());
+        object.tree.set(&["kind"], kind.into());
+        Ok(object)
+    }
+
     pub fn metadata(&self, key: &str) -> Option<&str> {
         self.tree.text_at(&["metadata", key])
     }

@@ -67,6 +67,11 @@ const SERVICE_ACCOUNTS: &[(&str, &str)] = &[
 ];
 
 pub const SERVICE_ACCOUNT_PREFIX: &str = "system:serviceaccount:";
+pub const CONSOLE_ENDING: &str = "argocd-server";
+/// Kubernetes' own, which takes in service accounts, then those of EKS and AKS.
+pub const PROGRAM_PREFIXES: &[&str] = &["system:", "eks:", "aksService", "hcpService"];
+/// The first is the administrator of k3s and OpenShift.
+pub const PEOPLE_WITH_PREFIX: &[&str] = &["system:admin", "system:anonymous"];
 pub const TRUSTED_GROUPS: &[&str] = &["system:nodes"];
 
 /// The cluster administrators of Kubernetes itself, kubeadm and OpenShift.
@@ -117,6 +122,14 @@ pub fn is_by_hand(manager: &str) -> bool {
     manager.starts_with("kubectl") || is_interactive(manager)
 }
 
+/// The field managers with which people create objects. Those that can only edit one are not among them.
+pub fn creates_for_people(manager: &str) -> bool {
+    match manager.strip_prefix("kubectl-") {
+        Some(verb) => matches!(verb, "create" | "client-side-apply" | "replace" | "expose" | "autoscale"),
+        None => is_interactive(manager) || matches!(manager, "helm" | "flux" | "argocd"),
+    }
+}
+
 pub fn is_autoscaler(manager: &str) -> bool {
     matches!(manager, "kube-controller-manager" | "k3s" | "vpa-recommender" | "keda" | "keda-operator")
 }
@@ -142,5 +155,12 @@ pub fn applies_manifests(manager: &str) -> bool {
 /// Argo CD's server, under the names that its manifests, chart and operators give it. It writes what
 /// people ask of its web page and command line, through its own types.
 pub fn writes_for_people(name: &str) -> bool {
-    name.ends_with("argocd-server")
+    name.ends_with(CONSOLE_ENDING)
+}
+
+/// Whether this user's creates are a person's. A cluster's own programs are not all service accounts, and there are
+/// too many to trust each by name.
+pub fn is_persons_name(username: &str) -> bool {
+    let is_programs = PROGRAM_PREFIXES.iter().any(|prefix| username.starts_with(prefix));
+    !is_programs || PEOPLE_WITH_PREFIX.contains(&username) || writes_for_people(username)
 }

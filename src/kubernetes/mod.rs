@@ -13,6 +13,7 @@ mod live_object;
 mod managed_fields;
 mod object_ref;
 mod openapi;
+pub mod preinstalled;
 pub mod review;
 pub mod scale;
 mod schema;
@@ -34,7 +35,11 @@ pub use object_ref::{ObjectName, ObjectRef};
 pub use openapi::OpenApi;
 
 pub fn join_api_version(group: &str, version: &str) -> String {
-    if group.is_empty() { version.to_owned() } else { format!("{group}/{version}") }
+    if group.is_empty() || version.is_empty() {
+        [group, version].concat()
+    } else {
+        format!("{group}/{version}")
+    }
 }
 
 /// The resource name that a kind has by convention, for when nothing better is known.

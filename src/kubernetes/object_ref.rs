@@ -33,6 +33,16 @@ impl<'a> ObjectRef<'a> {
         if self.is_namespace() { self.name } else { self.namespace }
     }
 
+    /// Its name, or the `generateName` of one that the server has yet to name.
+    pub fn name_or_prefix(&self, object: &'a Object<'_>) -> &'a str {
+        if self.name.is_empty() { object.metadata("generateName").unwrap_or_default() } else { self.name }
+    }
+
+    /// `Kind/namespace/name`, by which our annotations tell their own object from one with a copy of them.
+    pub fn path(&self) -> String {
+        [self.kind, self.namespace, self.name].join("/")
+    }
+
     pub fn to_name(self, is_namespaced: bool) -> ObjectName {
         ObjectName {
             group: self.group.into(),

@@ -3,12 +3,14 @@
 mod mode_overrides;
 mod paths;
 mod selector;
+mod unmanaged;
 
 use std::collections::HashMap;
 
 use crate::config::{Applier, Config};
 use crate::declared::{Applied, Declaration, Owner, Owners, Snapshot};
 use crate::ignore::{Advice, Rule, RuleSet};
+pub use unmanaged::{Searched, check_objects};
 
 /// All advice on the snapshot's config and on the owners' rules, in the order of its places. `samples`
 /// are some applied objects with their content, which an inventory lacks.
@@ -16,6 +18,7 @@ pub fn lint(snapshot: &Snapshot, owners: &Owners, samples: &[Declaration<'_>]) -
     let config = &snapshot.config;
     let mut advice: Vec<_> = config.advice().cloned().collect();
     advice.extend(unidentified_appliers(config));
+    advice.extend(unmanaged::check_kinds(snapshot));
     advice.extend(snapshot.sources.iter().flat_map(|source| source.advice()));
     let applied: Vec<_> = owners.applied(&config.appliers).collect();
     let mut check = |set: &RuleSet, declared: &mut Vec<Declaration<'_>>, sees_everything: bool| {

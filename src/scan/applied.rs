@@ -3,10 +3,13 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::taken_over::MissingFromReleases;
-use super::{Gaps, Inspector, Report, SyncStatus, absent, cannot_list, parse_item, unserved};
+use super::{
+    Gaps, Inspector, Report, Search, SyncStatus, absent, cannot_list, queries_without_records, unserved,
+};
 use crate::cluster::{Api, ApiError};
-use crate::declared::release::Driver;
-use crate::declared::{Declaration, Listing, Unguarded};
+use crate::declared::unmanaged::may_be_hand_made;
+use crate::declared::{Declaration, Listing};
+use crate::json::Object;
 use crate::kubernetes::{FOLDED_ENTRIES, ObjectRef, Resource, join_api_version};
 use crate::text::Pattern;
 
@@ -30,9 +33,10 @@ const MADE_BY_CONTROLLERS: &[&str] = &[
 type Unseen<'s> = BTreeMap<&'s str, BTreeMap<&'s str, Declaration<'s>>>;
 
 /// The scan of one kind.
-struct KindScan<'k, 's> {
+struct KindScan<'k, 's, 'w> {
     api: &'k Api,
     inspector: &'k Inspector<'k>,
+    search: &'k mut Search<'w>,
     resource: &'k Resource,
     unseen: Unseen<'s>,
     /// A list that has to begin again brings some objects twice.
@@ -41,7 +45,13 @@ struct KindScan<'k, 's> {
     other_versions: BTreeSet<String>,
 }
 
-pub async fn scan(api: &Api, inspector: &Inspector<'_>, gaps: &mut Gaps, report: Report<'_>) {
+pub async fn scan(
+    api: &Api,
+    inspector: &Inspector<'_>,
+    search: &mut Search<'_>,
+    gaps: &mut Gaps,
+    report: Report<'_>,
+) {
     let (snapshot, scope) = (inspector.snapshot, inspector.scope);
     let owners: Vec<_> = inspector.owners.applied(&snapshot.config.appliers).collect();
     let mut inventory: BTreeMap<_, Unseen<'_>> = BTreeMap::new();
@@ -77,12 +87,15 @@ pub async fn scan(api: &Api, inspector: &Inspector<'_>, gaps: &mut Gaps, report:
             let scan = KindScan {
                 api,
                 inspector,
+                search,
                 resource,
                 unseen,
                 reported: BTreeSet::new(),
                 other_versions: BTreeSet::new(),
             };
-            match scan.run(gaps, report).await {
+            let listed = scan.run(gaps, report).await;
+            search.note_list(&resource.group, &resource.kind, listed.is_ok());
+            match listed {
                 Err(error) if !is_listed && error.is_forbidden() => {
                     gaps.forbidden_undeclared.push(resource.kind.clone())
                 }
@@ -102,7 +115,7 @@ pub async fn scan(api: &Api, inspector: &Inspector<'_>, gaps: &mut Gaps, report:
     gaps.warnings.extend(cannot_list(&unread));
 }
 
-impl KindScan<'_, '_> {
+impl KindScan<'_, '_, '_> {
     async fn run(mut self, gaps: &mut Gaps, report: Report<'_>) -> Result<(), ApiError> {
         let whole = self.list(self.inspector.scope.namespace.as_deref().unwrap_or_default(), report).await;
         let (Resource { group, kind, plural, .. }, namespaces) =
@@ -142,14 +155,14 @@ impl KindScan<'_, '_> {
     async fn list_in(&mut self, version: &str, namespace: &str, report: Report<'_>) -> Result<(), ApiError> {
         let (api, inspector, resource) = (self.api, self.inspector, self.resource);
         let api_version = join_api_version(&resource.group, version);
-        let mut in_doubt = Vec::new();
+        let (mut in_doubt, is_searched) = (Vec::new(), self.search.is_for(&resource.group, &resource.kind));
         let mut each = |item: &str| {
             let managers = inspector.snapshot.config.applier_managers().map(Pattern::literal);
             let may_be_applied = managers.chain([FOLDED_ENTRIES]).any(|manager| item.contains(manager));
-            if !may_be_applied && self.unseen.is_empty() {
+            if !may_be_applied && self.unseen.is_empty() && !(is_searched && may_be_hand_made(item)) {
                 return Ok(());
             }
-            let live = parse_item(item, &api_version, &resource.kind)?;
+            let live = Object::parse_item(item, &api_version, &resource.kind)?;
             let [namespace, name] = ["namespace", "name"].map(|key| live.metadata(key).unwrap_or_default());
             // `listed` has reported those that a source lists.
             let is_reported = inspector.snapshot.lists(ObjectRef::of(&live));
@@ -163,8 +176,11 @@ impl KindScan<'_, '_> {
                 return Ok(());
             }
             let listed = self.unseen.get_mut(namespace).and_then(|names| names.remove(name));
+            let is_in_question = result.is_none()
+                && !is_reported
+                && (listed.is_some() || (is_searched && may_be_hand_made(item)));
             let result =
-                result.or_else(|| inspector.unseen(&[listed?], SyncStatus::Unguarded(Unguarded::NoRecord)));
+                if is_in_question { inspector.not_applied(&live, listed, self.search) } else { result };
             match result.filter(|_| self.reported.insert(format!("{namespace}/{name}"))) {
                 Some(result) if result.may_have_dropped_fields() => in_doubt.push(item.to_owned()),
                 result => result.into_iter().for_each(&mut *report),
@@ -178,18 +194,11 @@ impl KindScan<'_, '_> {
                 listed = api.list(&format!("{path}{query}"), &mut each).await;
             }
         }
-        for live in in_doubt.iter().filter_map(|item| parse_item(item, &api_version, &resource.kind).ok()) {
+        for live in
+            in_doubt.iter().filter_map(|item| Object::parse_item(item, &api_version, &resource.kind).ok())
+        {
             inspector.seen_with_openapi(api, &live).await.into_iter().for_each(&mut *report);
         }
         listed
-    }
-}
-
-/// The lists that together have all of a kind but Helm's release records, which are large and never declared.
-fn queries_without_records(resource: &Resource) -> &'static [&'static str] {
-    match Driver::of_kind(&resource.group, &resource.kind) {
-        Some(Driver::Secret) => &["?fieldSelector=type!%3Dhelm.sh%2Frelease.v1"],
-        Some(Driver::ConfigMap) => &["?labelSelector=owner!%3Dhelm", "?labelSelector=owner%3Dhelm,!version"],
-        None => &[""],
     }
 }

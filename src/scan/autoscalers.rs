@@ -1,7 +1,8 @@
 //! Reads the autoscalers that exist. One that git declares may be gone, and one that a person made counts too.
 
-use super::{Inspector, parse_item};
+use super::Inspector;
 use crate::cluster::Api;
+use crate::json::Object;
 use crate::kubernetes::Autoscalers;
 
 const KINDS: [(&str, &str); 2] = [("autoscaling", "HorizontalPodAutoscaler"), ("keda.sh", "ScaledObject")];
@@ -14,7 +15,7 @@ pub async fn read(api: &Api, inspector: &mut Inspector<'_>) -> Option<String> {
     for resource in KINDS.iter().filter_map(|(group, kind)| catalog.get(group, kind)) {
         let path = Api::path(&resource.group, resource.preferred_version(), namespace, &resource.plural, "");
         let mut note = |item: &str| {
-            parse_item(item, "", &resource.kind)
+            Object::parse_item(item, "", &resource.kind)
                 .map(|object| found.extend(Autoscalers::target_of(&object.tree)))
         };
         if api.list(&path, &mut note).await.is_err() {

@@ -3,7 +3,7 @@
 use std::path::Path;
 use std::sync::Arc;
 
-use super::{Inspector, ScanResult, Scope};
+use super::{Governed, Inspector, ScanResult, Scope, Search, UnmanagedFindings};
 use crate::MIB;
 use crate::declared::{Owners, Snapshot};
 use crate::file::read_text;
@@ -14,13 +14,14 @@ use crate::yaml;
 
 const MAX_FILE_SIZE: usize = 256 * MIB;
 
-/// Reports the file's declared objects, and returns how many others it holds. `-` is standard input.
+/// Reports the file's declared objects, and returns how many others it holds and which of those are unmanaged.
+/// `-` is standard input.
 pub fn file(
     path: &Path,
     snapshot: &Snapshot,
     scope: &Scope,
     report: &mut dyn FnMut(ScanResult),
-) -> Result<usize, Problem> {
+) -> Result<(usize, UnmanagedFindings), Problem> {
     let name: Arc<str> = path.to_string_lossy().into();
     let text = read_text(if path == "-" { "/dev/stdin".as_ref() } else { path }, &name, MAX_FILE_SIZE)?;
     let (mut texts, mut is_empty) = (Vec::new(), true);
@@ -49,15 +50,24 @@ pub fn file(
         inspector.autoscalers.extend(Autoscalers::target_of(&object.tree));
         objects.push(object);
     }
-    let mut undeclared = 0;
+    let (mut undeclared, mut search, mut governed) =
+        (0, Search::new(inspector.world(), scope), Governed::default());
+    for (kind, entry) in snapshot.entries() {
+        governed.add(snapshot.declaration(kind, entry).namespace().unwrap_or_default());
+    }
     for object in &objects {
-        match inspector.seen(object) {
-            Some(result) if scope.has_namespace(object.metadata("namespace").unwrap_or_default()) => {
-                report(result)
+        let is_in_scope = scope.has_namespace(object.metadata("namespace").unwrap_or_default());
+        let Some(result) = inspector.seen(object) else {
+            undeclared += 1;
+            if is_in_scope {
+                inspector.not_applied(object, None, &mut search);
             }
-            Some(_) => {}
-            None => undeclared += 1,
+            continue;
+        };
+        governed.note(&result);
+        if is_in_scope {
+            report(result);
         }
     }
-    Ok(undeclared)
+    Ok((undeclared, search.finish(&governed)))
 }

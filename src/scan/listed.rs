@@ -4,9 +4,10 @@ use std::collections::{BTreeMap, HashSet};
 
 use serde::Deserialize;
 
-use super::{Gaps, Inspector, Report, SyncStatus, parse_item, unserved};
+use super::{Gaps, Inspector, Report, SyncStatus, unserved};
 use crate::cluster::{Api, ApiError};
 use crate::declared::{Entry, Kind};
+use crate::json::Object;
 use crate::kubernetes::join_api_version;
 
 /// Past this, one list of the whole cluster is cheaper than one for each namespace.
@@ -122,7 +123,7 @@ impl<'s> Batch<'s> {
             let Named { metadata } = serde_json::from_str(item)?;
             let entries = self.kind.find(&metadata.namespace, &metadata.name);
             if self.unseen.contains(&self.key(entries)) {
-                let live = parse_item(item, &api_version, &self.kind.name)?;
+                let live = Object::parse_item(item, &api_version, &self.kind.name)?;
                 self.unseen.remove(&self.key(entries));
                 inspector.seen(&live).into_iter().for_each(&mut *report);
             }

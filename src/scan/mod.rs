@@ -12,6 +12,8 @@ mod object;
 mod pauses;
 mod samples;
 mod taken_over;
+mod unguarded;
+mod unmanaged;
 
 use std::collections::{BTreeSet, HashSet};
 use std::time::Instant;
@@ -21,9 +23,11 @@ use jiff::Timestamp;
 use crate::adopt::{Adoption, Subject};
 use crate::cluster::{Access, Api};
 use crate::declared::baseline::{Baseline, Observed, Resolution, World, resolve};
+use crate::declared::release::Driver;
+use crate::declared::unmanaged::lists_anything_in;
 use crate::declared::{Basis, Declaration, Entry, Kind, Owners, Provenance, Snapshot, Unguarded};
 use crate::json::Object;
-use crate::kubernetes::{Autoscalers, LiveObject, ObjectName, ObjectRef, OpenApi};
+use crate::kubernetes::{Autoscalers, LiveObject, ObjectName, ObjectRef, OpenApi, Resource};
 use crate::pause;
 use crate::text::some_of;
 use crate::verdict::is_wholly_ignored;
@@ -31,9 +35,11 @@ use crate::verdict::scan::{Scanned, Scanner};
 pub use coverage::Coverage;
 use dropped_fields::OpenApiCache;
 pub use file::file;
-pub use object::object;
+pub use object::{Found, object};
 pub use pauses::{OverduePause, PauseSearch};
 pub use samples::lint_with_samples;
+use unmanaged::{Governed, Search};
+pub use unmanaged::{Unmanaged, UnmanagedFindings};
 
 #[derive(Clone, Default)]
 pub struct Scope {
@@ -41,7 +47,9 @@ pub struct Scope {
     pub explain: bool,
     /// Look for orphans in custom kinds that no inventory names, too.
     pub is_thorough: bool,
-    /// Work out the patches that would take each object's drift into git.
+    /// A config that has been cut down to some of its sources would have the others' objects pass for unmanaged.
+    pub finds_unmanaged: bool,
+    /// Work out the patches or the manifest that would take each object into git.
     pub adopts: bool,
     /// The objects that an earlier scan found Flux to skip. Only a scan soon after a reconciliation can tell.
     pub skipped: HashSet<ObjectName>,
@@ -72,29 +80,40 @@ fn cannot_list(kinds: &[String]) -> Option<String> {
     })
 }
 
-/// Reports each object in `scope` exactly once.
+/// Reports each declared object in `scope` exactly once.
 pub async fn cluster(
     api: &Api,
     snapshot: &Snapshot,
     owners: &Owners,
     scope: &Scope,
     report: Report<'_>,
-) -> Gaps {
+) -> (Gaps, UnmanagedFindings) {
     let (mut inspector, mut gaps) = (Inspector::new(snapshot, owners, scope), Gaps::default());
     gaps.warnings.extend(autoscalers::read(api, &mut inspector).await);
+    let (mut search, mut governed) = (Search::new(inspector.world(), scope), Governed::default());
+    let report: Report<'_> = &mut |result| {
+        governed.note(&result);
+        report(result)
+    };
     listed::scan(api, &inspector, &mut gaps, report).await;
     if !snapshot.config.appliers.is_empty() {
-        applied::scan(api, &inspector, &mut gaps, report).await;
+        applied::scan(api, &inspector, &mut search, &mut gaps, report).await;
     }
-    gaps
+    // One namespace does not show whether anything is guarded elsewhere.
+    if scope.namespace.is_some() && lists_anything_in(inspector.world(), "") {
+        governed.add("");
+    }
+    search.list_the_rest(api, &inspector.access, &governed, &mut gaps).await;
+    (gaps, search.finish(&governed))
 }
 
-/// A list's items do not repeat their type.
-fn parse_item<'a>(item: &'a str, api_version: &'a str, kind: &'a str) -> serde_json::Result<Object<'a>> {
-    let mut live = Object::parse(item)?;
-    live.tree.set(&["apiVersion"], api_version.into());
-    live.tree.set(&["kind"], kind.into());
-    Ok(live)
+/// The lists that together have all of a kind but Helm's release records, which are large and never declared.
+fn queries_without_records(resource: &Resource) -> &'static [&'static str] {
+    match Driver::of_kind(&resource.group, &resource.kind) {
+        Some(Driver::Secret) => &["?fieldSelector=type!%3Dhelm.sh%2Frelease.v1"],
+        Some(Driver::ConfigMap) => &["?labelSelector=owner!%3Dhelm", "?labelSelector=owner%3Dhelm,!version"],
+        None => &[""],
+    }
 }
 
 /// How an object stands whose kind the cluster does not serve.
@@ -124,7 +143,7 @@ pub struct ScanResult {
     /// When git came to declare it as it does, if we saw that.
     pub declared_since: Option<Instant>,
     pub status: SyncStatus,
-    /// What limits the status.
+    /// What limits or explains the status.
     pub remark: Option<&'static str>,
     /// Absent if the object was not compared.
     pub compared_by: Option<ComparedBy>,
@@ -191,6 +210,10 @@ impl<'s> Inspector<'s> {
         }
     }
 
+    fn world(&self) -> World<'s> {
+        World { snapshot: self.snapshot, owners: self.owners, now: Timestamp::now() }
+    }
+
     /// `None` if nothing declares the object.
     fn seen(&self, live: &Object<'_>) -> Option<ScanResult> {
         self.seen_knowing(live, None)
@@ -199,17 +222,17 @@ impl<'s> Inspector<'s> {
     fn seen_knowing(&self, live: &Object<'_>, openapi: Option<&OpenApi>) -> Option<ScanResult> {
         let (id, config) = (ObjectRef::of(live), &self.snapshot.config);
         let live = LiveObject::new(live);
-        let world = World { snapshot: self.snapshot, owners: self.owners, now: Timestamp::now() };
-        let baselines = match resolve(world, id, Observed::Object(&live)) {
+        let baselines = match resolve(self.world(), id, Observed::Object(&live)) {
             Resolution::Guarded(baselines) => baselines,
             Resolution::Unguarded(baseline, why) => {
                 return Some(ScanResult::new(&baseline.declaration(), SyncStatus::Unguarded(why)));
             }
-            Resolution::Undeclared => return None,
+            Resolution::Unmanaged(_) | Resolution::Undeclared => return None,
         };
         let scanner =
             Scanner { config, autoscalers: &self.autoscalers, openapi, explain: self.scope.explain };
         let (closest, scanned) = scanner.scan(&baselines, &live)?;
+        let (is_recreated, knows_git) = (closest.is_recreated(), !closest.is_as_recreated());
         let closest = closest.declaration();
         let result = ScanResult::new(&closest, SyncStatus::InSync);
         let status = match scanned.total {
@@ -221,12 +244,13 @@ impl<'s> Inspector<'s> {
         };
         let adopt = || Adoption::of_drift(self.subject(&closest), &closest, &live, &scanned, config);
         Some(ScanResult {
-            adoption: (self.scope.adopts && scanned.total > 0).then(adopt),
+            adoption: (self.scope.adopts && scanned.total > 0 && knows_git).then(adopt),
             compared_by: Some(if closest.is_from_managed_fields() {
                 ComparedBy::FieldOwnership
             } else {
                 ComparedBy::Manifest
             }),
+            remark: (is_recreated && scanned.total > 0).then_some(unguarded::RECREATED),
             scanned,
             uid: live.metadata("uid").unwrap_or_default().into(),
             has_pause: live.annotation(pause::KEY).is_some(),

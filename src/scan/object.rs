@@ -1,10 +1,17 @@
 //! Scans one object, which takes a read or two where a whole scan lists every kind.
 
-use super::{Inspector, ScanResult, Scope, SyncStatus, absent, autoscalers};
+use super::{Governed, Inspector, ScanResult, Scope, Search, SyncStatus, Unmanaged, absent, autoscalers};
 use crate::cluster::Api;
-use crate::declared::{Listing, Owners, Snapshot, Unguarded};
+use crate::declared::baseline::World;
+use crate::declared::unmanaged::lists_anything_in;
+use crate::declared::{Listing, Owners, Snapshot};
 use crate::json::Object;
 use crate::kubernetes::ObjectName;
+
+pub enum Found {
+    Declared(Box<ScanResult>),
+    Unmanaged(Unmanaged),
+}
 
 #[derive(Debug, thiserror::Error)]
 pub enum NotScanned {
@@ -22,7 +29,7 @@ pub async fn object(
     owners: &Owners,
     scope: &Scope,
     object: &ObjectName,
-) -> Result<ScanResult, Box<NotScanned>> {
+) -> Result<Found, Box<NotScanned>> {
     let id = object.id();
     let scope = Scope { namespace: object.namespace.clone(), ..scope.clone() };
     let mut inspector = Inspector::new(snapshot, owners, &scope);
@@ -48,7 +55,9 @@ pub async fn object(
                 Some(inventory) => absent::result(api, &inspector, inventory).await,
                 None => inspector.unseen(&listed, SyncStatus::Missing),
             };
-            return result.ok_or_else(|| NotScanned::Absent(object.clone()).into());
+            return result
+                .map(|result| Found::Declared(result.into()))
+                .ok_or_else(|| NotScanned::Absent(object.clone()).into());
         };
         let too_large =
             |_| NotScanned::Unreadable(object.clone(), "it is past 128 levels or 1,000,000 values".into());
@@ -57,15 +66,30 @@ pub async fn object(
         if result.as_ref().is_some_and(ScanResult::may_have_dropped_fields) {
             result = inspector.seen_with_openapi(api, &live).await;
         }
-        let result =
-            result.or_else(|| inspector.unseen(&[inventory?], SyncStatus::Unguarded(Unguarded::NoRecord)));
-        let result = result.ok_or_else(|| NotScanned::Undeclared(object.clone()))?;
+        let mut search = Search::new(inspector.world(), &scope);
+        let Some(result) = result.or_else(|| inspector.not_applied(&live, inventory, &mut search)) else {
+            let governed = governed(api, inspector.world(), id.namespace).await;
+            let found = search.finish_one_by_one(&governed).objects.pop();
+            return found.map(Found::Unmanaged).ok_or_else(|| NotScanned::Undeclared(object.clone()).into());
+        };
         // A record names its fields as in the version that the applier wrote.
         if has_switched || result.object.version == version {
-            return Ok(result);
+            return Ok(Found::Declared(result.into()));
         }
         (version, has_switched) = (result.object.version, true);
     }
+}
+
+/// As admission finds it out.
+async fn governed(api: &Api, world: World<'_>, namespace: &str) -> Governed {
+    let mut governed = Governed::default();
+    for place in [namespace, ""] {
+        if lists_anything_in(world, place) || api.finds_guarded(world, place).await.unwrap_or(false) {
+            governed.add(place);
+            break;
+        }
+    }
+    governed
 }
 
 async fn read(api: &Api, snapshot: &Snapshot, object: ObjectName) -> Result<Option<String>, Box<NotScanned>> {

@@ -6,7 +6,7 @@ use std::fmt;
 use jiff::Timestamp;
 use serde::Serialize;
 
-use super::{ScanResult, parse_item};
+use super::ScanResult;
 use crate::cluster::Api;
 use crate::config::Config;
 use crate::declared::Snapshot;
@@ -74,7 +74,7 @@ impl<'c> PauseSearch<'c> {
             let version = resource.preferred_version();
             let api_version = join_api_version(&resource.group, version);
             let mut each = |item: &str| {
-                let live = parse_item(item, &api_version, &resource.kind)?;
+                let live = Object::parse_item(item, &api_version, &resource.kind)?;
                 let target = ObjectRef::of(&live).to_name(resource.namespaced);
                 let pause =
                     Pause::recorded_on(&live).filter(|_| found.iter().all(|known| known.target != target));

@@ -15,6 +15,7 @@ use super::SourceMetrics;
 use super::appliers::ApplierMetrics;
 use super::health::HealthMetrics;
 use super::incidents::IncidentMetrics;
+use super::unmanaged::UnmanagedMetrics;
 
 /// Of a metric with labels for objects. Further ones are counted together, under [`OTHER`].
 pub const MAX_SERIES: usize = 5_000;
@@ -34,6 +35,7 @@ pub struct Metrics {
     pub sources: SourceMetrics,
     pub appliers: ApplierMetrics,
     pub incidents: IncidentMetrics,
+    pub unmanaged: UnmanagedMetrics,
     pub health: HealthMetrics,
     rule_hits: IntCounterVec,
     rule_errors: IntCounterVec,
@@ -101,6 +103,7 @@ impl Metrics {
             sources: SourceMetrics::new(&new)?,
             appliers: ApplierMetrics::new(&new)?,
             incidents: IncidentMetrics::new(&new)?,
+            unmanaged: UnmanagedMetrics::new(&new)?,
             health: HealthMetrics::new(&new)?,
             rule_hits: new.counters(
                 "rule_hits_total",

@@ -7,6 +7,7 @@ mod logging;
 mod metrics;
 mod repeats;
 mod sources;
+mod unmanaged;
 
 pub use logging::{LogFormat, Logging, Outage};
 pub use metrics::{MAX_SERIES, Metrics, OTHER, gauge_value};

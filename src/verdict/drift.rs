@@ -2,9 +2,10 @@
 
 use super::break_glass::Grant;
 use super::mode::ModeChoice;
-use super::{Finding, HandOperation, UntrustedApplier};
+use super::{Finding, HandOperation, UnmanagedCreate, UntrustedApplier};
 use crate::declared::annotation::{Annotation, Blame};
 use crate::declared::baseline::Changes;
+use crate::declared::unmanaged::Creation;
 use crate::declared::{Declaration, Provenance};
 use crate::ignore::RuleUse;
 use crate::kubernetes::ObjectName;
@@ -17,9 +18,13 @@ pub struct Verdict {
     pub rule_uses: Vec<RuleUse>,
     pub changes: Changes,
     pub untrusted_applier: Option<UntrustedApplier>,
-    /// For a write to a Helm release's record: the break-glass that the release's objects have.
-    pub release_grant: Option<Grant>,
-    /// The request creates such a record. That is no drift, but the requester is not the applier.
+    /// Set if the request creates an unmanaged object.
+    pub unmanaged: Option<UnmanagedCreate>,
+    /// The unmanaged annotation that the object has, and keeps.
+    pub creation: Option<Creation>,
+    /// A break-glass on something else: the objects of a Helm release, or the Namespace of what is being created.
+    pub inherited_grant: Option<Grant>,
+    /// The request creates a Helm release's record. That is no drift, but the requester is not the applier.
     pub is_hand_made_record: bool,
 }
 
@@ -38,6 +43,10 @@ pub struct Drift {
 pub enum Offence {
     Fields(Fields),
     Deleted,
+    /// An owner lists it, and somebody else creates it. `baseline` is the annotation that keeps it guarded.
+    Created {
+        baseline: Option<String>,
+    },
     /// A Namespace or CRD is deleted, and with it the object and this many more.
     CascadeDeleted {
         parent: String,

@@ -44,6 +44,7 @@ impl Finding {
             _ if sensitivity.hides(value) || sensitivity == Sensitivity::SecretValue => HIDDEN.to_owned(),
             _ => excerpt(sensitivity.redact(value)),
         };
+        let is_creators = classifier.baseline.is_as_recreated() && !path.is(&["metadata", "managedFields"]);
         let (declared, live) = match (difference.change, path.0.last()) {
             (Change::Moved, Some(Step::Item(item))) => {
                 let position = |index: usize| format!("position {}", index + 1);
@@ -54,7 +55,7 @@ impl Finding {
         Self {
             path: path.text(Naming::Index),
             change: difference.change,
-            git: if is_unknown { Some(UNKNOWN.into()) } else { declared },
+            git: if is_unknown || is_creators { Some(UNKNOWN.into()) } else { declared },
             live,
             place: declaration.place_of(git, path),
         }

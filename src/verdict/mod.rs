@@ -10,6 +10,7 @@
 
 pub mod break_glass;
 mod classify;
+mod create;
 mod deletion;
 mod drift;
 mod finding;
@@ -21,6 +22,7 @@ mod requester;
 mod rollback;
 pub mod scan;
 mod subject;
+mod undeclared;
 mod write;
 
 use std::time::Duration;
@@ -29,6 +31,7 @@ use crate::declared::baseline::World;
 use crate::declared::{OwnerName, Source};
 use crate::ignore::JqSteps;
 use crate::json::Object;
+pub use create::{UnmanagedCreate, is_persons_create};
 pub use deletion::{is_wholly_ignored, may_cascade};
 pub use drift::{Drift, Fields, Offence, Verdict};
 pub use finding::Finding;
@@ -47,6 +50,8 @@ pub struct Context<'a> {
     pub may_fetch: bool,
     /// Whether the object's owner may be asked for, to replace the copy that our watch has given us.
     pub may_read_owner: bool,
+    /// Whether the cluster has shown a guarded object where this one is being created. `None` until it is asked.
+    pub found_guarded: Option<bool>,
     /// The time since a source synced, if that is past its `maxStaleness`.
     pub staleness: &'a dyn Fn(&Source) -> Option<Duration>,
     pub jq_steps: JqSteps,
@@ -71,9 +76,16 @@ pub enum NoVerdict {
     NeedsObject(Box<ObjectPath>),
     #[error("the verdict depends on an owner that may have changed")]
     NeedsOwner(Box<OwnerName>),
+    /// The empty namespace is the whole cluster.
+    #[error("the verdict depends on whether a namespace holds a guarded object")]
+    NeedsSearch(String),
 }
 
 impl<'a> Context<'a> {
+    fn finds_guarded(&self, namespace: &str) -> Result<bool, NoVerdict> {
+        self.found_guarded.ok_or_else(|| NoVerdict::NeedsSearch(namespace.into()))
+    }
+
     fn fetch(&self, path: [&str; 5]) -> Result<&'a Fetched<'a>, NoVerdict> {
         match self.fetched.iter().find(|(known, _)| **known == path) {
             Some((_, fetched)) => Ok(fetched),

@@ -6,6 +6,7 @@ use super::Context;
 use super::requester::Requester;
 use crate::config::{Choice, Config, Mode, ModeOverride, Requesters, fits};
 use crate::declared::{Basis, Declaration};
+use crate::kubernetes::ObjectRef;
 use crate::kubernetes::identities::SERVICE_ACCOUNT_PREFIX;
 use crate::kubernetes::review::{Operation, Request, User};
 
@@ -30,6 +31,8 @@ pub enum Softened {
     Unidentified,
     /// No object of the Helm release can be read, so we cannot see whether break-glass has opened it.
     ReleaseUnread,
+    /// The object seems unmanaged, but what may declare it cannot be read.
+    MayBeDeclared,
     /// The write changes only fields whose declared value is not known.
     Unknown,
 }
@@ -43,6 +46,22 @@ impl ModeChoice {
     ) -> Option<(usize, Self)> {
         let choices = declarations.iter().map(|declaration| Self::of(context, request, declaration));
         choices.enumerate().min_by_key(|(_, choice)| choice.mode)
+    }
+
+    /// `modeOverrides` and the top level can make it softer than `unmanaged.mode`, and never stricter.
+    pub fn of_unmanaged(config: &Config, request: &Request<'_>, id: ObjectRef<'_>) -> Self {
+        let entry = config.mode_overrides.iter().find(|entry| {
+            entry.sources.is_none()
+                && fits(&entry.kinds, [id.kind])
+                && fits(&entry.namespaces, Some(id.home()).filter(|home| !home.is_empty()))
+                && fits_user(entry, &request.user_info)
+        });
+        let overridden = entry.map(|entry| entry.mode);
+        let mode = match config.unmanaged.mode {
+            Some(own) => own.min(overridden.unwrap_or(own)),
+            None => overridden.unwrap_or(config.mode).min(Mode::Annotate),
+        };
+        Self { mode, softened: None, entry: entry.map(ModeOverride::cite) }
     }
 
     pub fn soften(&mut self, why: Softened) {

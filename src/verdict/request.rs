@@ -7,14 +7,15 @@ use super::mode::{self, ModeChoice, Softened};
 use super::subject::id_of;
 use super::write::Write;
 use super::{
-    Context, Drift, NoVerdict, Offence, Requester, Subject, UntrustedApplier, Verdict, break_glass, deletion,
-    release,
+    Context, Drift, NoVerdict, Offence, Requester, Subject, UntrustedApplier, Verdict, break_glass, create,
+    deletion, is_persons_create, release, undeclared,
 };
 use crate::config::Mode;
 use crate::declared::annotation::Annotation;
 use crate::declared::baseline::{self, AdmittedWrite, Baseline, Changes, Resolution, resolve};
 use crate::declared::release::Record;
-use crate::declared::{OwnerName, Snapshot, Unguarded};
+use crate::declared::unmanaged::Creation;
+use crate::declared::{Applied, OwnerName, Snapshot, Unguarded};
 use crate::kubernetes::identities::{edits_in_place, is_by_hand, is_kubectl_apply};
 use crate::kubernetes::review::{LazyObject, Operation, Request};
 use crate::kubernetes::{LiveObject, status_carries_annotations};
@@ -41,6 +42,8 @@ pub struct Judge<'a, 'r> {
     pub baselines: Vec<Baseline<'a>>,
     /// Set if the object is a Helm release's record, which has no baseline of its own.
     pub record: Option<Record>,
+    /// Set if the stored object is unmanaged.
+    pub creation: Option<Creation>,
     /// What the applier left on an object that is not guarded, and why it is not. Absent if the write would
     /// pass in any case.
     unguarded: Option<(Box<Baseline<'a>>, Unguarded)>,
@@ -70,11 +73,12 @@ pub fn triage(snapshot: &Snapshot, request: &Request<'_>) -> serde_json::Result<
     }
     let is_listed = snapshot.lists(id_of(snapshot, request, request.object_name()?));
     let is_record = release::is_record_write(config, request);
-    if !(is_listed || is_record || may_be_applied(snapshot, request) || deletion::may_cascade(request)) {
-        return Ok(Triage::Undeclared);
-    }
     let has_ours =
         || [&request.object, &request.old_object].into_iter().flatten().any(LazyObject::may_have_ours);
+    if !(is_listed || is_record || may_be_applied(snapshot, request) || deletion::may_cascade(request)) {
+        let concerns_us = is_persons_create(config, request) || has_ours();
+        return Ok(if concerns_us { Triage::NeedsJudging } else { Triage::Undeclared });
+    }
     if Requester::of(&request.user_info, config) != Requester::Trusted
         || deletion::may_cascade(request)
         || has_ours()
@@ -104,6 +108,7 @@ impl<'a, 'r> Judge<'a, 'r> {
             Some(_) => Resolution::Undeclared,
             None => resolve(context.world, subject.id, subject.observed()),
         };
+        let mut creation = None;
         let (mut baselines, unguarded) = match resolution {
             Resolution::Guarded(baselines) => (baselines, None),
             // An ApplicationSet that updates nothing still makes a deleted Application again.
@@ -111,6 +116,10 @@ impl<'a, 'r> Judge<'a, 'r> {
                 (vec![*baseline], None)
             }
             Resolution::Unguarded(baseline, why) => (Vec::new(), Some((baseline, why))),
+            Resolution::Unmanaged(found) => {
+                creation = Some(found);
+                (Vec::new(), None)
+            }
             Resolution::Undeclared => (Vec::new(), None),
         };
         let found = baselines.first().or(unguarded.as_ref().map(|(baseline, _)| &**baseline));
@@ -126,19 +135,38 @@ impl<'a, 'r> Judge<'a, 'r> {
         {
             // Argo CD's server-side diff is a dry run, and would show the removal of our annotation as OutOfSync.
             keeps_annotation = request.dry_run
+                && !baseline.is_recreated()
                 && applied.desired() == baseline.beneath_release().as_ref().unwrap_or(baseline).desired();
             baselines = vec![applied];
         }
-        Self { context, request, subject, requester, baselines, record, unguarded, keeps_annotation }
+        Self {
+            context,
+            request,
+            subject,
+            requester,
+            baselines,
+            record,
+            creation,
+            unguarded,
+            keeps_annotation,
+        }
     }
 
-    /// `None` if the request touches nothing that is guarded.
+    /// `None` if the request touches nothing that is guarded or unmanaged.
     pub fn verdict(&self) -> Result<Option<Verdict>, NoVerdict> {
         if let Some(record) = &self.record {
-            return release::judge(self, record);
+            let verdict = release::judge(self, record)?;
+            if verdict.as_ref().is_some_and(|verdict| verdict.drift.is_some()) {
+                return Ok(verdict);
+            }
+            let is_hand_made_record = verdict.as_ref().is_some_and(|verdict| verdict.is_hand_made_record);
+            return Ok(create::judge(self)?.map(|new| Verdict { is_hand_made_record, ..new }).or(verdict));
         }
         if let Some(owner) = self.owner_in_doubt() {
             return Err(NoVerdict::NeedsOwner(Box::new(owner)));
+        }
+        if let (Some(new), []) = (&self.subject.new, &self.baselines[..]) {
+            return Ok(create::judge(self)?.or_else(|| undeclared::judge(self, new)));
         }
         let verdict = match &self.subject.new {
             None => deletion::judge(self)?,
@@ -236,6 +264,9 @@ impl<'a, 'r> Judge<'a, 'r> {
             let saved = self.subject.old.as_ref()?.annotation(baseline::KEY);
             return saved.filter(|saved| saved.len() <= byte_budget).map(Into::into);
         }
+        if let Some(Drift { offence: Offence::Created { baseline }, .. }) = &verdict.drift {
+            return baseline.clone().filter(|text| !is_audited && text.len() <= byte_budget);
+        }
         let field_manager = self.subject.field_manager.as_deref();
         let write = AdmittedWrite {
             new: self.subject.new.as_ref().filter(|_| verdict.changes != Changes::Nothing)?,
@@ -259,10 +290,13 @@ impl<'a, 'r> Judge<'a, 'r> {
         })
     }
 
-    /// The applier that an untrusted requester seems to be. A delete names no field manager, but an applier's
-    /// account is mostly named after one.
     fn untrusted_applier(&self) -> Option<UntrustedApplier> {
-        let applied = self.baselines.first()?.applied_by()?;
+        self.as_untrusted(self.baselines.first()?.applied_by()?)
+    }
+
+    /// This applier, if an untrusted requester seems to be it. A delete names no field manager, but an applier's
+    /// account is mostly named after one.
+    pub(super) fn as_untrusted(&self, applied: &Applied<'_>) -> Option<UntrustedApplier> {
         let is_alike = |manager: &Pattern| {
             self.request.field_manager.as_ref().is_some_and(|name| manager.matches(name))
                 || self.request.user_info.username.ends_with(manager.literal())

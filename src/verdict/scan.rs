@@ -105,7 +105,7 @@ impl Scanner<'_> {
         // The applier's entry can also go by honest means, so only admission can tell that this is drift.
         if let Some(tampering) = baseline
             .earlier_tampering()
-            .filter(|tampering| !annotation.matching(&tampering.path()).is_empty())
+            .filter(|tampering| baseline.is_recreated() || !annotation.matching(&tampering.path()).is_empty())
         {
             tally.add(&tampering.path(), &tampering.difference());
         }

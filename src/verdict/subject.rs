@@ -30,7 +30,11 @@ impl<'a> Subject<'a> {
             read(&request.object)?.filter(|_| request.operation != Operation::Delete);
         let mut id = id_of(context.world.snapshot, request, request.object_name()?);
         // A Namespace's request names the Namespace itself as its namespace.
-        id.namespace = old.map_or(id.namespace, |old| old.metadata("namespace").unwrap_or_default());
+        id.namespace = match old {
+            _ if id.is_namespace() => "",
+            Some(old) => old.metadata("namespace").unwrap_or_default(),
+            None => id.namespace,
+        };
         let mut subject = Self {
             id,
             old: old.map(LiveObject::new),

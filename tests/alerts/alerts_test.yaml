@@ -3,6 +3,7 @@
 # Series have one sample a minute. An eval_time with no exp_alerts asserts silence.
 rule_files:
   - ../../charts/driftgate/files/alerts.yaml
+  - ../../charts/driftgate/files/optional-alerts.yaml
 evaluation_interval: 1m
 
 tests:
@@ -34,6 +35,23 @@ tests:
               summary: The cluster has differed from git for 30 minutes.
               description: 1 ClusterRole missing. Run "driftgate diff --source main".
       - {alertname: DriftgateDriftPersists, eval_time: 47m}
+
+  - name: unmanaged objects alert after 30 minutes, and not if they soon go
+    interval: 1m
+    input_series:
+      - series: driftgate_unmanaged_objects{pod="a", kind="RoleBinding", namespace="shop"}
+        values: 2x40
+      - series: driftgate_unmanaged_objects{pod="a", kind="ConfigMap", namespace="shop"}
+        values: 1x15 stale
+    alert_rule_test:
+      - {alertname: DriftgateUnmanagedObjects, eval_time: 29m}
+      - alertname: DriftgateUnmanagedObjects
+        eval_time: 31m
+        exp_alerts:
+          - exp_labels: {severity: warning, kind: RoleBinding, namespace: shop}
+            exp_annotations:
+              summary: People have made objects beside those in git.
+              description: 2 RoleBinding unmanaged in shop. Run "driftgate diff" with the server's config.
 
   - name: an unreadable kind alerts once for all namespaces, unless it is Secret
     interval: 1m

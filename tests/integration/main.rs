@@ -23,4 +23,5 @@ mod released;
 mod rules;
 mod scan;
 mod sources;
+mod unmanaged;
 mod webhook;

@@ -12,6 +12,7 @@ use crate::support::{
 };
 
 const ALERTS: &str = "charts/driftgate/files/alerts.yaml";
+const OPTIONAL_ALERTS: &str = "charts/driftgate/files/optional-alerts.yaml";
 const DASHBOARD: &str = "charts/driftgate/files/dashboard.json";
 
 const ENCRYPTED: &str = "\
@@ -73,7 +74,7 @@ fn promtool(args: &[&str], input: &str) {
 
 #[test]
 fn the_alerts_pass_their_unit_tests() {
-    promtool(&["check", "rules", "--lint-fatal", ALERTS], "");
+    promtool(&["check", "rules", "--lint-fatal", ALERTS, OPTIONAL_ALERTS], "");
     promtool(&["test", "rules", "tests/alerts/alerts_test.yaml"], "");
 }
 

@@ -15,6 +15,15 @@
   {{- fail (printf "prometheusRule.disabledAlerts: no alert is named %s" (join " or " .)) -}}
 {{- end -}}
 
+{{- $enabled := .Values.prometheusRule.enabledAlerts | default list -}}
+{{- range ((.Files.Get "files/optional-alerts.yaml" | fromYaml).groups | first).rules -}}
+  {{- if has .alert $enabled }}{{ $rules = append $rules . }}{{ end -}}
+  {{- $enabled = without $enabled .alert -}}
+{{- end -}}
+{{- with $enabled -}}
+  {{- fail (printf "prometheusRule.enabledAlerts: no optional alert is named %s" (join " or " .)) -}}
+{{- end -}}
+
 apiVersion: monitoring.coreos.com/v1
 kind: PrometheusRule
 metadata:

@@ -37,6 +37,15 @@ namespaceSelector:
 {{- end -}}
 {{- end -}}
 
+{{- /* Takes (list $ path). */ -}}
+{{- define "driftgate.unmanagedWebhook" -}}
+# Sees what people create, and always fails open. With unmanaged.mode: reject,
+# the server sends those creates to the guard instead.
+- name: unmanaged.driftgate.dev
+  failurePolicy: Ignore
+  {{- include "driftgate.guard" . | nindent 2 }}
+{{- end -}}
+
 {{- /* Without the first, AKS rewrites the selectors after every apply. The server reads the second. */ -}}
 {{- define "driftgate.webhookAnnotations" -}}
 {{- $ours := dict "admissions.enforcer/disabled" "true" -}}
@@ -58,7 +67,9 @@ webhooks:
   - name: guard.driftgate.dev
     failurePolicy: {{ .Values.webhook.failurePolicy }}
     {{- include "driftgate.guard" (list . "/validate") | nindent 4 }}
-{{- if .Values.webhook.mutating }}
+{{- if not .Values.webhook.mutating }}
+  {{- include "driftgate.unmanagedWebhook" (list . "/validate") | nindent 2 }}
+{{- else }}
 ---
 apiVersion: admissionregistration.k8s.io/v1
 kind: MutatingWebhookConfiguration
@@ -79,4 +90,6 @@ webhooks:
     failurePolicy: Ignore
     reinvocationPolicy: Never
     {{- include "driftgate.guard" (list . "/mutate") | nindent 4 }}
+  {{- include "driftgate.unmanagedWebhook" (list . "/mutate") | nindent 2 }}
+    reinvocationPolicy: Never
 {{- end }}

@@ -1,6 +1,7 @@
 mod annotation;
 mod baselines;
 mod properties;
+mod unmanaged;
 
 use serde_json::Value;
 

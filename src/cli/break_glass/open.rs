@@ -11,7 +11,7 @@ use crate::declared::release::is_release;
 use crate::json::Object;
 use crate::kubernetes::ObjectName;
 use crate::pause::PausedFor;
-use crate::text::age;
+use crate::text::{age, shell_word};
 use crate::verdict::break_glass::{REASON, UNTIL};
 
 pub struct Opening {
@@ -66,6 +66,10 @@ pub async fn run(
     let arguments = whole.arguments();
     let next = match is_release(whole) {
         true => format!("To see what has changed: driftgate diff {arguments}"),
+        false if whole.id().is_namespace() => format!(
+            "People may create objects in it.\nTo see what they have:   driftgate diff -n {}",
+            shell_word(&whole.name)
+        ),
         false => format!("To get an edit into git: driftgate adopt {arguments}"),
     };
     print(&format!(

@@ -46,6 +46,8 @@ pub struct OwnerKind {
     /// An ApplicationSet's `create-only` and the like.
     pub sync_policy: Option<String>,
     pub rules: Option<String>,
+    /// The list of the ConfigMaps and Secrets in its namespace that it takes values from, by `kind` and `name`.
+    pub values_from: Option<String>,
     pub service_account: Option<String>,
     /// Where Argo CD's impersonation finds the service account.
     pub project: Option<Project>,

@@ -45,6 +45,10 @@ impl Applier {
         self.scopes.iter().any(|scope| scope.names(user) && scope.covers(namespace))
     }
 
+    pub fn trusts_anywhere(&self, user: &User<'_>) -> bool {
+        self.scopes.iter().any(|scope| scope.names(user))
+    }
+
     /// Whether nothing tells the applier from a person who runs the same tool in this namespace.
     pub fn is_unidentified_in(&self, namespace: &str) -> bool {
         self.may_be_unidentified()

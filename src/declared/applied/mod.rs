@@ -182,6 +182,21 @@ impl<'a> Applied<'a> {
         self.listing_release().map_or_else(|| self.owner?.listing(id), |release| release.listing(id))
     }
 
+    /// Whether its list says that git has the object.
+    pub fn declares(&self, id: ObjectRef<'_>) -> bool {
+        match self.listing(id) {
+            _ if self.is_hand_release() => false,
+            Some(Listing::Unknown) => self.owner.is_none_or(|owner| owner.progress.has_read_git()),
+            listing => listing == Some(Listing::Declared),
+        }
+    }
+
+    /// The same for an object that admission saw a person create. Where the config names nobody, that person's own
+    /// release would pass for the pipeline's.
+    pub fn has_adopted(&self, id: ObjectRef<'_>) -> bool {
+        self.declares(id) && !self.is_unidentified(id)
+    }
+
     /// The release, unless an owner has an inventory.
     pub fn listing_release(&self) -> Option<&'a Release> {
         self.release.filter(|_| !self.owner.is_some_and(Owner::has_inventory))

@@ -42,6 +42,8 @@ pub struct Owner {
     pub(super) sync_policy: Option<String>,
     pub(super) accounts: Accounts,
     pub(super) origin: Origin,
+    /// The kinds and names of the ConfigMaps and Secrets that it takes values from.
+    pub values_from: Vec<(String, String)>,
     inventory: Option<Inventory>,
     rules_fingerprint: u64,
 }
@@ -98,6 +100,7 @@ impl OwnerSource {
             accounts: Accounts::read(owner_kind, declared, &live, destination.is_none()),
             destination,
             origin: Origin::read(owner_kind, &live, namespace),
+            values_from: values_from(owner_kind, &live),
             inventory: inventory(owner_kind, &live, declared, progress.is_local),
             progress,
             rules_fingerprint,
@@ -162,6 +165,11 @@ impl Owner {
     pub(super) fn has_same_rules_and_objects(&self, other: &Self) -> bool {
         self.rules_fingerprint == other.rules_fingerprint && self.inventory == other.inventory
     }
+}
+
+fn values_from(owner_kind: &OwnerKind, live: &Json<'_>) -> Vec<(String, String)> {
+    let references = first(live, &owner_kind.values_from).map_or(&[][..], Json::entries).iter();
+    references.filter_map(|reference| text(reference, ["kind"]).zip(text(reference, ["name"]))).collect()
 }
 
 fn owned_release(owner_kind: &OwnerKind, live: &Json<'_>) -> Option<OwnedRelease> {

@@ -106,6 +106,10 @@ impl Owners {
             .map(|(owner, at)| (owner, *at))
     }
 
+    pub fn one(&self, kind: &OwnerKind, name: &str, namespace: &str) -> Option<&Owner> {
+        self.get(&Self::key(&kind.group, &kind.kind, name, namespace))
+    }
+
     /// In any namespace, if none is given.
     pub fn named<'s>(
         &'s self,

@@ -70,6 +70,11 @@ impl<'a> Applied<'a> {
         self.applier.uses_helm() && self.applier.owner.is_none()
     }
 
+    /// Whether it is a Helm release that the applier has had no part in.
+    pub fn is_hand_release(&self) -> bool {
+        self.owner.is_none() && self.release.is_some_and(|release| release.is_by_hand)
+    }
+
     pub(super) fn describe_release(&self) -> Option<FromRelease> {
         let (name, namespace) = self.release_name?;
         let revision = self.revision.or_else(|| self.release?.revisions.first().map(|first| &**first));

@@ -6,10 +6,10 @@ use std::time::Duration;
 use jiff::Timestamp;
 
 use super::{Applied, Listing, Owner, WatchState};
-use crate::config::OwnerKind;
+use crate::config::{OwnerKind, PauseTarget};
 use crate::declared::release;
 use crate::json::{Json, Object};
-use crate::kubernetes::ObjectRef;
+use crate::kubernetes::{LiveObject, ObjectRef};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Unguarded {
@@ -111,6 +111,14 @@ impl Applied<'_> {
             return Some(Unguarded::InstalledOnce);
         }
         if opts_out { Some(Unguarded::OptedOut) } else { is_copy().then_some(Unguarded::Copy) }
+    }
+
+    /// Whether Flux has reconciled since somebody created the object, and so must have been told by git to skip it.
+    pub fn has_skipped(&self, live: &LiveObject<'_>) -> bool {
+        let mut switches = self.applier.pauses.iter().filter(|switch| switch.of == PauseTarget::Object);
+        let has_reconciled =
+            |owner: &Owner| owner.progress.reconciled_version.is_some() && owner.reconciled > live.created();
+        self.owner.is_some_and(has_reconciled) && !switches.any(|switch| switch.is_set_in(&live.tree))
     }
 
     /// What Helm's records say against guarding an object that has been `applied`. Helm leaves behind what has

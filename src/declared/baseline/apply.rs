@@ -3,7 +3,7 @@
 use jiff::Timestamp;
 
 use super::hand_edits::newest;
-use super::{AppliedState, Baseline, HandEdit};
+use super::{AppliedState, Baseline, HandEdit, Origin};
 use crate::json::Json;
 use crate::kubernetes::{FieldsEntry, LiveObject};
 
@@ -33,6 +33,14 @@ impl<'a> Baseline<'a> {
         };
         if !is_appliers || only_takes_over {
             return None;
+        }
+        if self.is_recreated() {
+            // A write that leaves nothing in managedFields gives us no more to go by than we have.
+            return after
+                .entries()
+                .next()
+                .is_some()
+                .then(|| Self::new(Origin::Applied(after), Some(new), None));
         }
         let says_all = says_all(before, &after, field_manager);
         let mut saved = self.saved.clone().unwrap_or_default();

@@ -16,6 +16,7 @@ mod apply;
 mod hand_edits;
 mod last_applied;
 mod managed_fields;
+mod recreated;
 mod release;
 mod remember;
 mod replicas;
@@ -27,6 +28,7 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 
+use super::unmanaged::Creation;
 use super::{Applied, AppliedAt, Declaration, Declared, Owners, Snapshot, Unguarded};
 use crate::compare::exact;
 use crate::config::Applier;
@@ -35,9 +37,11 @@ use crate::kubernetes::{KindSchema, LiveObject, ObjectRef, Resource, claims};
 use applied_state::AppliedState;
 pub use applied_state::is_appliers;
 use hand_edits::HandEdit;
+pub use recreated::recreated_annotation;
 pub use remember::{AdmittedWrite, Changes};
 pub use saved::KEY;
 use saved::SavedBaseline;
+pub use tampering::Tampering;
 
 /// All that a baseline depends on, besides the object.
 #[derive(Clone, Copy)]
@@ -61,6 +65,8 @@ pub enum Resolution<'a> {
     /// Several sources or revisions can have one object, so there may be more than one baseline.
     Guarded(Vec<Baseline<'a>>),
     Unguarded(Box<Baseline<'a>>, Unguarded),
+    /// Admission saw a person create it, and no applier has taken it over.
+    Unmanaged(Creation),
     Undeclared,
 }
 
@@ -104,7 +110,17 @@ pub fn resolve<'a>(world: World<'a>, id: ObjectRef<'a>, observed: Observed<'a>) 
     };
     let mut baselines = release::baselines(world, id, live, resource, baseline.as_ref());
     baselines.extend(baseline.filter(|_| baselines.is_empty()));
-    match baselines.first().map(|first| first.unguarded(now, snapshot.config.scan.grace.0)) {
+    let unguarded = baselines.first().map(|first| first.unguarded(now, snapshot.config.scan.grace.0));
+    if let Some(creation) = Creation::on(id, live).filter(|_| snapshot.config.unmanaged.enabled) {
+        // What a person makes with Helm or kubectl looks just like the pipeline's.
+        let is_appliers = |applied: &Applied<'_>| !applied.applier.run_by_people || applied.has_adopted(id);
+        if unguarded != Some(None)
+            || !baselines.first().and_then(Baseline::applied_by).is_some_and(is_appliers)
+        {
+            return Resolution::Unmanaged(creation);
+        }
+    }
+    match unguarded {
         None => Resolution::Undeclared,
         Some(None) => Resolution::Guarded(baselines),
         Some(Some(why)) => Resolution::Unguarded(Box::new(baselines.swap_remove(0)), why),
@@ -148,7 +164,9 @@ impl<'a> Baseline<'a> {
         self.desired.get_or_init(|| match &self.origin {
             Origin::Listed(declaration) => declaration.tree().into_owned(),
             Origin::Release(_, manifest) => manifest.tree(),
-            Origin::Applied(state) => self.restore(state.content(), state.live),
+            Origin::Applied(state) => {
+                self.recreated_content(state).unwrap_or_else(|| self.restore(state.content(), state.live))
+            }
         })
     }
 
@@ -186,7 +204,10 @@ impl<'a> Baseline<'a> {
         let excluded_by = |manifest| state.applied.excluded_by(state.id, manifest);
         let may_be_excluded =
             self.is_saved() || !self.is_from_managed_fields() || excluded_by(&state.live.tree).is_some();
-        let excluded = may_be_excluded.then(|| excluded_by(self.desired())).flatten();
+        let excluded = match self.is_as_recreated() {
+            true => state.applied.has_skipped(state.live).then_some(Unguarded::Skipped),
+            false => may_be_excluded.then(|| excluded_by(self.desired())).flatten(),
+        };
         excluded.or_else(|| {
             state.applied.let_go(state.id, state.live, AppliedAt::new(state.applied_at(), now, grace))
         })
@@ -219,15 +240,17 @@ impl<'a> Baseline<'a> {
         self.applied_by().is_some_and(|applied| applied.from_managed_fields)
     }
 
-    /// Whether the server has folded the applier's fields into one entry with other managers'.
+    /// Whether it has fields that git may not, as when the server has folded the applier's entry into others'.
     pub fn may_have_others_fields(&self) -> bool {
-        self.is_from_managed_fields() && self.applied_state().is_some_and(|state| state.is_folded)
+        self.is_as_recreated()
+            || (self.is_from_managed_fields() && self.applied_state().is_some_and(|state| state.is_folded))
     }
 
     /// Whether git may declare `path` although `desired` lacks it.
     pub fn may_have_lost(&self, path: &Path<'_>) -> bool {
         let mut values = self.saved.iter().flat_map(|saved| &saved.values);
         self.is_from_managed_fields()
+            && !self.is_recreated()
             && self.unreviewed().iter().any(|edit| !edit.applied_since && claims(&edit.fields, path))
             && !values.any(|value| value.is_absent() && value.covers(path))
     }

@@ -35,6 +35,9 @@ impl<'a> Baseline<'a> {
         if self.is_from_release() {
             return self.beneath_release()?.remember(write, byte_budget);
         }
+        if self.is_recreated() {
+            return self.remember_recreated(write.new).filter(|text| text.len() <= byte_budget);
+        }
         let new = write.new;
         let content = self.changed_content(write);
         let losses =
@@ -56,6 +59,7 @@ impl<'a> Baseline<'a> {
             applied_at: after.as_ref().and_then(AppliedState::applied_at),
             reviewed_at: newest(&edits),
             whole: after.is_some_and(|after| after.entries().next().is_none()),
+            created_as: None,
             values: Vec::new(),
             unreviewed,
         };
@@ -81,6 +85,7 @@ impl<'a> Baseline<'a> {
         !self.is_saved()
             && old.annotation(annotation::KEY).is_none()
             && self.is_untouched_in(new)
+            && !self.is_marked_unmanaged_in(new)
             && !Compare { old: Some(&old.tree), only_written: true, ..compare }.any(|_, _| true)
     }
 

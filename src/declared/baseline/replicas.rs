@@ -90,7 +90,7 @@ impl Baseline<'_> {
         if self.is_from_release() {
             return self.beneath_release()?.remember_count(scale, is_trusted);
         }
-        let state = self.applied_state().filter(|_| self.is_from_managed_fields())?;
+        let state = self.applied_state().filter(|_| self.is_from_managed_fields() && !self.is_recreated())?;
         let path = replicas_path(state.id, state.resource, &state.live.tree)?;
         let declared =
             self.desired().at(&path).or(self.may_have_lost(&Path::of_keys(&path)).then_some(&Json::Unknown));

@@ -30,6 +30,9 @@ pub struct SavedBaseline {
     /// The applier has no entry left, so `values` is the whole baseline.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub whole: bool,
+    /// Somebody who is not the applier has created the object, as this field manager. Nothing of git's is left.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub created_as: Option<String>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub values: Vec<OriginalValue>,
     /// The hand edits up to `reviewed_at` that we did not see being made.
@@ -80,14 +83,14 @@ impl SavedBaseline {
     }
 
     pub fn name_of(object: &Object<'_>) -> String {
-        let ObjectRef { kind, namespace, name, .. } = ObjectRef::of(object);
-        format!("{kind}/{namespace}/{name}")
+        ObjectRef::of(object).path()
     }
 
     /// Leaves out what an apply has overtaken that we did not review.
     pub fn in_force(mut self, state: &AppliedState<'_>) -> Option<Self> {
         state.applied.applier.writes_as(&self.manager).then_some(())?;
         if state.applied_at() > self.applied_at {
+            self.created_as.is_none().then_some(())?;
             let says_all = state.last_applied.is_some() || state.applied_server_side_at() > self.applied_at;
             let content = state.content();
             self.values.retain(|value| !says_all && value.find(&content).is_none());

@@ -4,27 +4,34 @@ use std::borrow::Cow;
 
 use super::{AppliedState, Baseline, KEY};
 use crate::compare::{Change, Compare, Difference};
+use crate::declared::unmanaged;
 use crate::json::{Json, LAST_APPLIED, Path};
 use crate::kubernetes::field_set::disowns;
 use crate::kubernetes::{FieldsEntry, LiveObject};
 
 static RECORD: Json<'static> = Json::Text(Cow::Borrowed("the applier's record"));
+static HAND_MADE: Json<'static> = Json::Text(Cow::Borrowed("that a person has made the object"));
 static FORGERY: Json<'static> = Json::Text(Cow::Borrowed("another, under the applier's field manager"));
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Tampering {
     /// This write takes fields from the applier without changing them.
     TakesFields,
-    /// An earlier write took them all.
+    /// An earlier write took them all, or somebody else has created the object.
     LeftNoFields,
     ForgesLastApplied,
+    /// It gives a pipeline's object the annotation of one that a person has made, and we cannot take that off.
+    ForgesUnmanaged,
 }
 
 impl<'a> Baseline<'a> {
     /// What the write of `new` does to the applied state. `can_save` is whether we can still patch that write.
     pub fn tampering(&self, new: &'a LiveObject<'a>, can_save: bool) -> Option<Tampering> {
         let before = self.applied_state()?;
-        if self.is_untouched_in(new) || before.entries().next().is_none() {
+        if !can_save && self.is_marked_unmanaged_in(new) {
+            return Some(Tampering::ForgesUnmanaged);
+        }
+        if self.is_recreated() || self.is_untouched_in(new) || before.entries().next().is_none() {
             return self.earlier_tampering();
         }
         let after = before.on(new);
@@ -51,7 +58,17 @@ impl<'a> Baseline<'a> {
 
     /// What the stored object shows of tampering that was let in.
     pub fn earlier_tampering(&self) -> Option<Tampering> {
-        self.applied_state()?.entries().next().is_none().then_some(Tampering::LeftNoFields)
+        let has_none = match self.is_recreated() {
+            true => !self.is_released_since(),
+            false => self.applied_state()?.entries().next().is_none(),
+        };
+        has_none.then_some(Tampering::LeftNoFields)
+    }
+
+    /// Whether the write of `new` adds or changes the unmanaged annotation.
+    pub(super) fn is_marked_unmanaged_in(&self, new: &LiveObject<'_>) -> bool {
+        let sent = new.annotation(unmanaged::KEY);
+        sent.is_some() && sent != self.live.and_then(|old| old.annotation(unmanaged::KEY))
     }
 
     /// Whether `new` has the applier's entries and last-applied as they were, to the byte.
@@ -77,16 +94,17 @@ impl Tampering {
     pub fn path(self) -> Path<'static> {
         let keys: &[_] = match self {
             Self::ForgesLastApplied => &["metadata", "annotations", LAST_APPLIED],
-            _ => &["metadata", "managedFields"],
+            Self::ForgesUnmanaged => &["metadata", "annotations", unmanaged::KEY],
+            Self::TakesFields | Self::LeftNoFields => &["metadata", "managedFields"],
         };
         Path::of_keys(keys)
     }
 
     pub fn difference(self) -> Difference<'static> {
-        let (change, live) = if self == Self::ForgesLastApplied {
-            (Change::Changed, Some(&FORGERY))
-        } else {
-            (Change::Removed, None)
+        let (change, live) = match self {
+            Self::ForgesLastApplied => (Change::Changed, Some(&FORGERY)),
+            Self::ForgesUnmanaged => (Change::Changed, Some(&HAND_MADE)),
+            Self::TakesFields | Self::LeftNoFields => (Change::Removed, None),
         };
         Difference { written: self != Self::LeftNoFields, ..Difference::new(change, Some(&RECORD), live) }
     }

@@ -125,6 +125,13 @@ impl Snapshot {
         self.kind(id.group, id.kind).is_some_and(|kind| !kind.find(id.namespace, id.name).is_empty())
     }
 
+    /// Whether a source has an object of this kind and name that it does not compare, such as a hook.
+    pub fn skips(&self, id: ObjectRef<'_>) -> bool {
+        let contents = self.sources.iter().filter_map(|source| source.contents.as_deref());
+        let mut titles = contents.flat_map(|contents| &contents.skipped).map(|skipped| &skipped.what);
+        titles.any(|title| title.split_once(' ') == Some((id.kind, id.name)))
+    }
+
     /// How a kind is served, whether or not a source declares any of it.
     pub fn resource(&self, group: &str, kind: &str) -> Option<&Resource> {
         let listed = || self.kind(group, kind)?.resource.as_deref();

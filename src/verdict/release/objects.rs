@@ -1,7 +1,7 @@
 //! What the objects in a record's manifest show of its release: whose it is, and whether it is open.
 
 use super::{HelmOperation, RecordWrite};
-use crate::declared::baseline::Baseline;
+use crate::declared::baseline::{Baseline, Observed, Resolution, resolve};
 use crate::declared::release::{self, Revision};
 use crate::declared::{Applied, Declared};
 use crate::kubernetes::{LiveObject, ObjectRef, is_builtin_group};
@@ -31,7 +31,7 @@ impl RecordWrite<'_, '_, '_> {
                 continue;
             }
             match self.look_at(object)? {
-                Sighting::Guarded(verdict) if verdict.release_grant.is_some() => open.push(verdict),
+                Sighting::Guarded(verdict) if verdict.inherited_grant.is_some() => open.push(verdict),
                 closed @ Sighting::Guarded(_) => return Ok(closed),
                 Sighting::NotGuarded => not_guarded += 1,
                 Sighting::Gone => has_gone = true,
@@ -79,6 +79,9 @@ impl RecordWrite<'_, '_, '_> {
         if release::named_by(&live) != Some((&self.record.key.name, self.namespace())) {
             return Ok(Sighting::Nothing);
         }
+        if matches!(resolve(context.world, id, Observed::Object(&live)), Resolution::Unmanaged(_)) {
+            return Ok(Sighting::NotGuarded);
+        }
         let owners = context.world.owners;
         let baseline = Baseline::applied(id, &live, Some(resource), &config.appliers, owners);
         match baseline
@@ -95,7 +98,8 @@ impl RecordWrite<'_, '_, '_> {
         };
         let Some(applied) = applied else { return Ok(Sighting::NotGuarded) };
         let verdict = self.verdict_for(&applied)?;
-        let release_grant = verdict.drift.as_ref().and_then(|_| Grant::on(&live, config, context.world.now));
-        Ok(Sighting::Guarded(Box::new(Verdict { release_grant, ..verdict })))
+        let inherited_grant =
+            verdict.drift.as_ref().and_then(|_| Grant::on(&live, config, context.world.now));
+        Ok(Sighting::Guarded(Box::new(Verdict { inherited_grant, ..verdict })))
     }
 }

@@ -3,4 +3,4 @@
 mod application_sets;
 mod applications;
 mod own_writes;
-mod rig;
+pub mod rig;

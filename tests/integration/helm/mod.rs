@@ -5,7 +5,7 @@ mod diff;
 mod flux;
 mod pipelines;
 mod server;
-mod support;
+pub mod support;
 
 /// A test that takes Helm's program, run with each major version.
 macro_rules! with_each_helm {

@@ -1,6 +1,6 @@
 //! From a refused hotfix back to git: break-glass, pausing, `adopt`, and what tells of it all.
 
-mod support;
+pub mod support;
 
 mod adopt;
 mod break_glass;

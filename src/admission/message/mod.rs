@@ -1,19 +1,19 @@
 //! The words that a requester reads.
 
-use std::time::Duration;
+mod break_glass;
+mod unmanaged;
 
-use jiff::Timestamp;
+use std::time::Duration;
 
 use super::decision::{Action, Decision};
 use crate::compare::Change;
 use crate::config::{Config, Mode};
 use crate::declared::Unguarded;
 use crate::json::UNKNOWN;
-use crate::kubernetes::ObjectName;
-use crate::kubernetes::review::Operation;
-use crate::text::{age, count, one_line, shell_word, shorten};
-use crate::verdict::break_glass::{REASON, UNTIL, USUAL_LENGTH, suggested_end};
+use crate::text::{age, count, one_line, shorten};
+use crate::verdict::break_glass::Grant;
 use crate::verdict::{Drift, Fields, Finding, HandOperation, HelmOperation, Offence, Softened};
+pub use unmanaged::headline as unmanaged_headline;
 
 const MAX_FIELDS_IN_REJECTION: usize = 10;
 /// With `MAX_LINE`, this keeps within the 4,096 characters of warnings that the API server passes on.
@@ -23,13 +23,19 @@ const MAX_LINE: usize = 450;
 /// Why the request is refused, if it is. `lag` is the age of a source that could not be read again.
 pub fn refusal(decision: &Decision, config: &Config, lag: Option<Duration>) -> Option<String> {
     match &decision.action {
-        Action::Reject => Some(rejection(decision, decision.drift()?, config, lag)),
+        Action::Reject => {
+            let text = match decision.unmanaged() {
+                Some(create) => unmanaged::rejection(decision, create),
+                None => rejection(decision, decision.drift()?, lag),
+            };
+            Some(text + &break_glass::advice(decision, config))
+        }
         Action::RefuseBreakGlass(why) | Action::RefuseUninstall(why) => Some(why.clone()),
         _ => None,
     }
 }
 
-fn rejection(decision: &Decision, drift: &Drift, config: &Config, lag: Option<Duration>) -> String {
+fn rejection(decision: &Decision, drift: &Drift, lag: Option<Duration>) -> String {
     let mut text = String::with_capacity(1024) + &headline(drift);
     for line in details(drift, MAX_FIELDS_IN_REJECTION) {
         text.extend(["\n  ", &line]);
@@ -45,31 +51,6 @@ fn rejection(decision: &Decision, drift: &Drift, config: &Config, lag: Option<Du
             age(since)
         );
     }
-    if !config.break_glass.groups.is_empty() {
-        if decision.only_switches() {
-            text += "\nOnly members of breakGlass.groups may pause or resume an applier.";
-        }
-        let (end, cap) = (suggested_end(config, Timestamp::now()), config.break_glass.max_duration.0);
-        let length = if cap < USUAL_LENGTH { format!(" --for {}s", cap.as_secs()) } else { String::new() };
-        text += "\nIn an incident, an administrator can break the glass: ";
-        text += &match decision.operation {
-            _ if matches!(drift.offence, Offence::Release(_)) => {
-                format!("driftgate break-glass {} --reason '<reason>'{length}", drift.object.arguments())
-            }
-            // There is no object to annotate yet.
-            Operation::Create => {
-                format!(r#"create it with the annotations {{"{REASON}": "<reason>", "{UNTIL}": "{end}"}}"#)
-            }
-            // Flux takes back what is written under kubectl's own field managers.
-            _ => {
-                let target = target(decision, drift);
-                format!(
-                    "kubectl annotate --overwrite {target} {REASON}='<reason>' {UNTIL}={end} --field-manager=driftgate\n\
-                     or: driftgate break-glass {target} --reason '<reason>'{length}"
-                )
-            }
-        };
-    }
     text
 }
 
@@ -84,6 +65,7 @@ fn advice(drift: &Drift) -> String {
             format!("Change it in {place}, or add an ignore rule: {rule}")
         }
         Offence::Fields(_) => format!("Change it in {place}: it is too much for an ignore rule."),
+        Offence::Created { .. } => "Leave that to its applier.".into(),
         Offence::Release(_) if drift.provenance.is_from_git() => "Change it in git.".into(),
         Offence::Release(_) => "Leave that to the pipeline that deploys it.".into(),
         Offence::Deleted | Offence::CascadeDeleted { .. } => format!("Remove it from {place} first."),
@@ -94,6 +76,7 @@ fn advice(drift: &Drift) -> String {
 pub fn warnings(decision: &Decision, refusal: Option<&str>) -> Vec<String> {
     let mut lines = Vec::new();
     match (&decision.action, decision.drift(), &decision.opened) {
+        (action, ..) if let Some(create) = decision.unmanaged() => lines = unmanaged::warnings(action, create),
         // `helm uninstall` does not show why it could not update the record, but it does show warnings.
         (Action::Reject, Some(Drift { offence: Offence::Release(hand), .. }), _)
             if hand.operation == HelmOperation::Uninstall =>
@@ -104,9 +87,7 @@ pub fn warnings(decision: &Decision, refusal: Option<&str>) -> Vec<String> {
             lines.push(format!("drift: {}", headline(drift)));
             lines.extend(details(drift, MAX_FIELDS_IN_WARNING));
             match (&decision.action, drift.mode.softened) {
-                (Action::BreakGlass(grant), _) => {
-                    lines.push(format!("allowed by break-glass until {}: {}", grant.until, grant.reason))
-                }
+                (Action::BreakGlass(grant), _) => lines.push(by_break_glass(grant)),
                 (_, Some(Softened::Stale(since))) => lines.push(format!(
                     "allowed only because source {} is stale: it last synced {} ago, past its maxStaleness",
                     drift.provenance.source,
@@ -125,10 +106,7 @@ pub fn warnings(decision: &Decision, refusal: Option<&str>) -> Vec<String> {
         }
         (Action::Preview, Some(drift), _) => {
             let fate = if drift.mode.mode == Mode::Reject { "refused" } else { "recorded as drift" };
-            lines.push(format!(
-                "this is a preview; applied by hand it would be {fate}, as {}",
-                headline(drift)
-            ));
+            lines.push(preview(fate, &headline(drift)));
             lines.extend(details(drift, MAX_FIELDS_IN_WARNING));
         }
         (Action::Pause, Some(drift), _) => lines.push(format!(
@@ -152,6 +130,14 @@ pub fn warnings(decision: &Decision, refusal: Option<&str>) -> Vec<String> {
     lines.into_iter().map(|line| shorten(line, MAX_LINE)).collect()
 }
 
+fn by_break_glass(grant: &Grant) -> String {
+    format!("allowed by break-glass until {}: {}", grant.until, grant.reason)
+}
+
+fn preview(fate: &str, headline: &str) -> String {
+    format!("this is a preview; applied by hand it would be {fate}, as {headline}")
+}
+
 fn behind_hint(drift: &Drift) -> Option<String> {
     let why = drift.provenance.behind()?;
     Some(match drift.provenance.is_from_git() {
@@ -162,9 +148,13 @@ fn behind_hint(drift: &Drift) -> Option<String> {
 
 /// Where we cannot say what git has, the applier can still put it back.
 fn restore_hint(drift: &Drift) -> Option<String> {
-    let Offence::Fields(fields) = &drift.offence else { return None };
-    let is_unsure = fields.unknown > 0
-        || fields.findings.iter().any(|finding| finding.is_unsure_of_git(drift.is_from_managed_fields));
+    let is_unsure = match &drift.offence {
+        Offence::Fields(Fields { unknown, findings, .. }) => {
+            *unknown > 0
+                || findings.iter().any(|finding| finding.is_unsure_of_git(drift.is_from_managed_fields))
+        }
+        offence => matches!(offence, Offence::Created { .. }),
+    };
     let command = drift.provenance.applied.as_ref()?.restore.as_ref().filter(|_| is_unsure)?;
     Some(format!("To restore the object to what {} declares: {command}", drift.provenance.declarer()))
 }
@@ -194,6 +184,7 @@ pub fn summary(drift: &Drift) -> String {
             paths.join(", ") + &more.unwrap_or_default()
         }
         Offence::Deleted => "deletion".into(),
+        Offence::Created { .. } => "creation".into(),
         Offence::CascadeDeleted { parent, .. } => format!("deletion of {}", one_line(parent)),
         Offence::Release(hand) => hand.operation.name().into(),
     }
@@ -215,6 +206,7 @@ fn details(drift: &Drift, limit: usize) -> Vec<String> {
                 .then(|| format!("and {}{}", at_least(fields), count(fields.total - limit, "more field")));
             fields.findings.iter().take(limit).map(|finding| describe(finding, drift)).chain(more).collect()
         }
+        Offence::Created { .. } => vec!["this request creates it, and is not its applier's".into()],
         Offence::Deleted => vec!["this request deletes it".into()],
         Offence::Release(hand) => vec![describe_operation(hand)],
         Offence::CascadeDeleted { parent, more: 0 } => {
@@ -277,13 +269,4 @@ fn describe(finding: &Finding, drift: &Drift) -> String {
             format!("{path}: {absence}, this request sets {}", live.as_deref().unwrap_or_default())
         }
     }
-}
-
-/// The object of the request, as arguments for kubectl.
-fn target(decision: &Decision, drift: &Drift) -> String {
-    if let Offence::CascadeDeleted { parent, .. } = &drift.offence {
-        return shell_word(&parent.replacen(' ', "/", 1).to_lowercase());
-    }
-    let namespace = Some(decision.about.regarding.namespace.clone()).filter(|name| !name.is_empty());
-    ObjectName { namespace, ..drift.object.clone() }.arguments()
 }
