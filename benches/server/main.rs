@@ -26,6 +26,7 @@ mod spy;
 #[allow(dead_code, unused_imports, reason = "the tests use the rest")]
 #[path = "../../tests/integration/support/mod.rs"]
 mod support;
+mod unmanaged;
 
 use std::sync::LazyLock;
 
@@ -59,6 +60,7 @@ fn main() {
         ("flood", &flood::on_all_connections),
         ("cluster", &cluster::through_the_api_server),
         ("releases", &releases::against_helm_and_kubectl),
+        ("unmanaged", &unmanaged::added_to_a_scan),
         ("soak", &soak::with_every_fault),
     ];
     for (name, part) in

@@ -8,7 +8,6 @@ use crate::kubernetes::{KindSchema, LiveObject, ObjectRef, Sensitivity};
 
 /// These come first, in this order, and the rest by name.
 const FIRST_KEYS: [&str; 5] = ["apiVersion", "kind", "metadata", "name", "namespace"];
-const POD_SELECTOR: [&str; 2] = ["spec", "podSelector"];
 
 pub struct Manifest {
     /// It is only ever written out, so its keys are in the order for reading.
@@ -33,6 +32,12 @@ impl Manifest {
         for key in ["ownerReferences"].into_iter().chain(drops_allocated.then_some("finalizers")) {
             tree.member("metadata".into()).remove(key);
         }
+        // An empty one selects every pod, and readers and older schemas expect it to be spelled out.
+        if (id.group, id.kind) == ("networking.k8s.io", "NetworkPolicy")
+            && tree.at(&["spec", "podSelector"]).is_none()
+        {
+            tree.set(&["spec", "podSelector"], Json::Map(Vec::new()));
+        }
         let mut cleaner = Cleaner { schema, drops_allocated, path: Path::default(), left_out: Vec::new() };
         let mut tree = cleaner.clean(&tree, Sensitivity::of_object(id.is_secret())).unwrap_or_default();
 
@@ -43,10 +48,6 @@ impl Manifest {
             if !value.is_empty() {
                 tree.set(&["metadata", key], Json::Text(value.to_owned().into()));
             }
-        }
-        // An empty one selects every pod, and readers and older schemas expect it to be spelled out.
-        if (id.group, id.kind) == ("networking.k8s.io", "NetworkPolicy") && tree.at(&POD_SELECTOR).is_none() {
-            tree.set(&POD_SELECTOR, Json::Map(Vec::new()));
         }
         order_for_reading(&mut tree);
         Self { tree, left_out: cleaner.left_out }
@@ -67,7 +68,7 @@ impl<'a> Cleaner<'a> {
             self.left_out.push(LeftOut { path: self.path.to_string(), why });
             return None;
         }
-        let cleaned = match value {
+        let mut cleaned = match value {
             Json::Map(members) => Json::Map(
                 (members.iter())
                     .filter_map(|(key, member)| {
@@ -87,6 +88,11 @@ impl<'a> Cleaner<'a> {
             ),
             scalar => scalar.to_static(),
         };
+        // The server takes a volume with only a name for this, but a reader would not.
+        let is_volume = self.path.ends_in_item() && self.path.keys().next_back() == Some("volumes");
+        if field.typed && is_volume && matches!(cleaned.members(), [(key, _)] if key == "name") {
+            cleaned.set(&["emptyDir"], Json::Map(Vec::new()));
+        }
         let is_emptied = !value.is_scalar() && cleaned.is_zero() && !value.is_zero() && !field.keeps_empty;
         (!is_emptied).then_some(cleaned)
     }

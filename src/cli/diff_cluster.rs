@@ -105,7 +105,9 @@ impl Comparison<'_> {
     fn add_owners(&self, Loaded { snapshot, owners, .. }: &Loaded, report: &mut Report) {
         let config = &snapshot.config;
         // An owner that has never rendered has no object to lead to it.
-        for applied in owners.applied(&config.appliers) {
+        for applied in
+            owners.applied(&config.appliers).filter(|applied| !applied.is_unmanaged_release(config))
+        {
             let provenance = applied.provenance();
             let home = applied
                 .owner

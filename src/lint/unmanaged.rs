@@ -65,8 +65,8 @@ fn known_kinds(snapshot: &Snapshot) -> Vec<Kind<'_>> {
     let served = snapshot.catalog.iter().flat_map(|catalog| catalog.resources.values());
     let served =
         served.map(|resource| (resource.group.as_str(), resource.kind.as_str(), resource.namespaced));
-    let built_in = builtin_kinds().map(|kind| -> Kind<'_> { kind });
-    served.chain(built_in).chain([(release::GROUP, release::KIND, true)]).collect()
+    let built_in = Vec::<Kind<'static>>::from_iter(builtin_kinds());
+    [served.collect(), built_in, vec![(release::GROUP, release::KIND, true)]].concat()
 }
 
 /// What is wrong with the entry's kind, and how to mend it. `knows_all` says that the cluster has no other `kinds`.

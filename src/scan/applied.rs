@@ -53,7 +53,11 @@ pub async fn scan(
     report: Report<'_>,
 ) {
     let (snapshot, scope) = (inspector.snapshot, inspector.scope);
-    let owners: Vec<_> = inspector.owners.applied(&snapshot.config.appliers).collect();
+    let owners: Vec<_> = inspector
+        .owners
+        .applied(&snapshot.config.appliers)
+        .filter(|applied| !applied.is_unmanaged_release(&snapshot.config))
+        .collect();
     let mut inventory: BTreeMap<_, Unseen<'_>> = BTreeMap::new();
     for listed in owners
         .iter()

@@ -30,11 +30,8 @@ pub fn warnings(action: &Action, create: &UnmanagedCreate) -> Vec<String> {
     [format!("unmanaged: {}", headline(create))].into_iter().chain(remark).collect()
 }
 
-pub fn headline(UnmanagedCreate { object, power, .. }: &UnmanagedCreate) -> String {
-    let place = match &object.namespace {
-        Some(_) if power.is_none() => "this namespace",
-        _ => "this cluster",
-    };
+pub fn headline(UnmanagedCreate { object, power, is_by_namespace, .. }: &UnmanagedCreate) -> String {
+    let place = if *is_by_namespace { "this namespace" } else { "this cluster" };
     let power = power.as_ref().map(|power| format!("; {power}")).unwrap_or_default();
     format!("{} is not declared in git, which governs {place}{power}", title(object))
 }

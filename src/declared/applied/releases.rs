@@ -1,7 +1,7 @@
 //! Which Helm release an object belongs to, and which applier a release belongs to.
 
 use super::{Applied, Owners};
-use crate::config::Applier;
+use crate::config::{Applier, Config};
 use crate::declared::FromRelease;
 use crate::declared::release::{Release, named_by};
 use crate::json::Object;
@@ -73,6 +73,11 @@ impl<'a> Applied<'a> {
     /// Whether it is a Helm release that the applier has had no part in.
     pub fn is_hand_release(&self) -> bool {
         self.owner.is_none() && self.release.is_some_and(|release| release.is_by_hand)
+    }
+
+    /// Such a release is listed as unmanaged, so it is not behind, and nothing is missing from it.
+    pub fn is_unmanaged_release(&self, config: &Config) -> bool {
+        config.unmanaged.enabled && self.is_hand_release()
     }
 
     pub(super) fn describe_release(&self) -> Option<FromRelease> {

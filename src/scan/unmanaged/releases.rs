@@ -11,7 +11,7 @@ use super::{Details, Unmanaged};
 const INSTALL_TIME: SignedDuration = SignedDuration::from_mins(15);
 
 /// Helm puts no mark on hooks, on the CRDs in `crds/` or on a namespace that it creates. Each goes to the release
-/// whose objects were made closest in time, unless those were another user's.
+/// whose objects were made closest in time, unless those were another user's or in another namespace.
 pub fn attach_unmarked(found: &mut [Unmanaged]) {
     let is_unmarked = |object: &Unmanaged| &*object.manager == "helm" && object.release().is_none();
     let (unmarked, marked): (Vec<_>, Vec<_>) = found
@@ -21,7 +21,8 @@ pub fn attach_unmarked(found: &mut [Unmanaged]) {
     for object in unmarked {
         let distance = |other: &Unmanaged| {
             let users = object.edit.as_ref().zip(other.edit.as_ref());
-            users.is_none_or(|(one, other)| one.by == other.by).then_some(())?;
+            let is_beside = object.namespace.is_empty() || object.namespace == other.namespace;
+            (is_beside && users.is_none_or(|(one, other)| one.by == other.by)).then_some(())?;
             Some(object.created?.duration_since(other.created?).abs()).filter(|time| *time <= INSTALL_TIME)
         };
         let closest =

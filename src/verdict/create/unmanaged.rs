@@ -21,6 +21,8 @@ pub struct UnmanagedCreate {
     pub object: ObjectName,
     pub mode: ModeChoice,
     pub power: Option<Power>,
+    /// It counts because git governs its namespace, and not because git governs anything at all.
+    pub is_by_namespace: bool,
     /// The field manager of the request.
     pub manager: String,
     /// The listed sources that declare something beside it.
@@ -51,7 +53,15 @@ impl Create<'_, '_, '_> {
         }
         let power = Powers::new(world).of(id);
         let namespace = unmanaged::place_of(id, power.as_ref());
-        if !unmanaged::lists_anything_in(world, namespace) && !context.finds_guarded(namespace)? {
+        // Without the annotation, what a person makes with a pipeline's tool would be guarded as the pipeline's.
+        let would_be_guarded = config.appliers.iter().any(|applier| {
+            applier.run_by_people
+                && self.looks_like(applier, release).is_some_and(|home| applier.covers(home))
+        });
+        if !would_be_guarded
+            && !unmanaged::lists_anything_in(world, namespace)
+            && !context.finds_guarded(namespace)?
+        {
             return Ok(None);
         }
 
@@ -64,26 +74,40 @@ impl Create<'_, '_, '_> {
         let object = object.to_name(!object.namespace.is_empty());
         let mut appliers = config.appliers.iter().map(|applier| Applied::by(applier, None, world.owners));
         Ok(Some(Verdict {
-            unmanaged: Some(UnmanagedCreate { object, mode, power, manager: self.manager(), sources, doubt }),
+            unmanaged: Some(UnmanagedCreate {
+                object,
+                is_by_namespace: !namespace.is_empty(),
+                mode,
+                power,
+                manager: self.manager(),
+                sources,
+                doubt,
+            }),
             // A hub may log in under a name that looks like a person's.
             untrusted_applier: appliers.find_map(|applied| self.judge.as_untrusted(&applied)),
             ..Verdict::default()
         }))
     }
 
+    /// The namespace by which the applier's `namespaces` go, if the object is made with that applier's tool.
+    fn looks_like<'i>(&'i self, applier: &Applier, release: Option<ObjectRef<'i>>) -> Option<&'i str> {
+        let (subject, release) = (self.judge.subject, release.filter(|_| applier.uses_helm()));
+        let is_alike = subject.is_written_as(|manager| applier.writes_as(manager))
+            || (applier.takes_all_releases() && release.is_some());
+        is_alike.then(|| release.map_or_else(|| subject.id.home(), |release| release.namespace))
+    }
+
     /// Whether the requester is this applier here, or cannot be told from it.
     fn is_made_by(&self, applier: &Applier, release: Option<ObjectRef<'_>>) -> bool {
-        let Judge { request, subject, .. } = *self.judge;
-        let (id, release) = (subject.id, release.filter(|_| applier.uses_helm()));
-        let writes_as_it = subject.is_written_as(|manager| applier.writes_as(manager))
-            || (applier.takes_all_releases() && release.is_some());
-        // Helm puts no mark on a hook or on a CRD from `crds/`, so nothing tells in which namespace their release is.
-        if applier.uses_helm() && writes_as_it && release.is_none() && id.home().is_empty() {
-            return applier.trusts_anywhere(&request.user_info) || applier.may_be_unidentified();
+        let user = &self.judge.request.user_info;
+        match self.looks_like(applier, release) {
+            // Helm puts no mark on a hook or on a CRD from `crds/`, so nothing tells where their release is.
+            Some("") if applier.uses_helm() => applier.trusts_anywhere(user) || applier.may_be_unidentified(),
+            Some(home) => {
+                applier.trusts(user, home) || (applier.covers(home) && applier.is_unidentified_in(home))
+            }
+            None => applier.trusts(user, self.judge.subject.id.home()),
         }
-        let namespace = release.map_or_else(|| id.home(), |release| release.namespace);
-        applier.trusts(&request.user_info, namespace)
-            || (writes_as_it && applier.covers(namespace) && applier.is_unidentified_in(namespace))
     }
 
     fn doubt(&self) -> Option<String> {

@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use super::support::{
-    Followed, HOTFIX, Way, await_next_second, install_flux, install_kind, kustomization,
+    Followed, HOTFIX, KUSTOMIZE, Way, await_next_second, install_flux, install_kind, kustomization,
     open_to_service_accounts,
 };
 use crate::support::{APPLIER, Cluster, Project, Server, StallingProxy, WEB, assert_has, eventually, run};
@@ -132,7 +132,7 @@ fn a_copy_that_names_another_object_is_not_guarded_but_an_edit_cannot_make_one()
             &json!({"name": "copy", "uid": null, "resourceVersion": null}),
         );
         let fields = json!({"metadata": {"managedFields": copy["metadata"]["managedFields"]}}).to_string();
-        site.cluster.admin(&["create", "-f-"], &copy.to_string()).ok();
+        site.cluster.admin(&["--as", APPLIER, "create", "-f-"], &copy.to_string()).ok();
         site.cluster.admin(&["patch", "deploy/copy", "--type=merge", "-p", &fields], "").ok();
         assert_eq!(site.dev("set image deploy/copy app=shop/web:test").exits(0).stderr, "");
         assert_has(&site.diff(&[]).ok(), &["1 object guarded, 1 copy"]);
@@ -157,7 +157,10 @@ fn a_namespaces_administrator_is_told_what_is_missing_or_that_it_is_not_known() 
     let marks = "kustomize.toolkit.fluxcd.io/name: store, kustomize.toolkit.fluxcd.io/namespace: team";
     let manifest = WEB.replacen("labels: {app: web}", &format!("labels: {{{marks}}}"), 1);
     site.cluster
-        .admin(&["apply", "--server-side", "--field-manager=kustomize-controller", "-f-"], &manifest)
+        .admin(
+            &["--as", KUSTOMIZE, "apply", "--server-side", "--field-manager=kustomize-controller", "-f-"],
+            &manifest,
+        )
         .ok();
     let grant = |namespace| {
         site.dev(&format!(

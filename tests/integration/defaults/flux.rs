@@ -35,7 +35,7 @@ pub fn faults(cluster: &Cluster) -> Vec<String> {
     cluster.apply("dev", &format!("{install}\n---\n{CUSTOM_RESOURCES}")).ok();
 
     let report = cluster.diff(&project, report::ARGS).json();
-    let objects = entries(&report["objects"]).len();
+    let objects = entries(&report["objects"]).iter().filter(|object| object["status"] != "unmanaged").count();
     println!("{objects} objects of Flux, in {} KB", install.len() / 1000);
     assert_eq!(objects, install.matches("\nkind: ").count() + 2);
     assert!(server.metric("reviews_total", &[("verdict", "allowed")]) >= Some(2.0 * objects as f64));

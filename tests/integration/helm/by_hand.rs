@@ -185,7 +185,10 @@ fn a_second_install_replaces_no_baseline() {
         );
     }
     release.project.write("shop/templates/all.yaml", "");
-    assert_has(&other_driver.run("dev", "install web CHART").exits(0).stderr, &["releases are guarded here"]);
+    assert_has(
+        &other_driver.run("dev", "install web CHART").exits(0).stderr,
+        &["unmanaged: Helm release shop/web"],
+    );
     other_driver.run(PIPELINE, "install later CHART").ok();
     eventually("it has read both", || server.metric("helm_releases", &[("record", "read")]) == Some(1.0));
     assert_denied(cluster.kubectl("dev", HOTFIX), "shop/web:1.4.0");

@@ -34,7 +34,8 @@ fn the_pipeline_is_trusted_with_its_own_releases_and_nothing_else() {
     assert_eq!(server.metric("untrusted_applier_writes_total", &[("applier", "helm")]), Some(1.0));
 
     let scratch = helm.in_namespace("scratch");
-    assert_eq!(scratch.run("dev", "install web CHART --create-namespace").exits(0).stderr, "");
+    let said = scratch.run("dev", "install web CHART --create-namespace").exits(0).stderr;
+    assert!(said.contains("governs this cluster") && !said.contains("governs this namespace"), "{said}");
     assert_eq!(cluster.kubectl("dev", &format!("{HOTFIX} -n scratch")).exits(0).stderr, "");
     assert_eq!(scratch.run("dev", "uninstall web").exits(0).stderr, "");
 }

@@ -203,7 +203,10 @@ fn diff_narrows_to_an_object_or_an_owner() {
     for (manager, name) in [(KUSTOMIZE, "web"), (KUSTOMIZE, "api"), (HELM, "cache")] {
         scene.apply(manager, deployment(name));
     }
-    scene.create(&deployment("loose"));
+    scene
+        .cluster
+        .kubectl(crate::support::APPLIER, "create deploy loose --image=a --field-manager=operator")
+        .ok();
     scene.cluster.kubectl("dev", HOTFIX).ok();
     scene.project.write("live.json", &scene.cluster.get("deploy").to_string());
     for (argument, code, names) in [
@@ -216,7 +219,9 @@ fn diff_narrows_to_an_object_or_an_owner() {
     ] {
         for from in ["", " --live live.json"] {
             let report = scene.driftgate(&format!("diff -o json {argument}{from}")).exits(code).json();
-            let found: Vec<_> = report["objects"].as_array().unwrap().iter().map(|it| &it["name"]).collect();
+            let objects = report["objects"].as_array().unwrap().iter();
+            let found: Vec<_> =
+                objects.filter(|it| it["status"] != "unmanaged").map(|it| &it["name"]).collect();
             assert_eq!(json!(found), json!(names), "{argument}{from}");
         }
     }

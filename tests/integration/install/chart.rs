@@ -118,3 +118,12 @@ fn ssh_gets_a_passwd_entry_for_any_other_user_than_the_images() {
     }
     assert!(!has_entry(&[REPOSITORY]));
 }
+
+#[test]
+fn the_alert_on_unmanaged_objects_is_off_unless_it_is_named() {
+    let (rules, name) = ("prometheusRule.enabled=true", "DriftgateUnmanagedObjects");
+    assert!(!render(&[rules]).ok().contains(name));
+    assert_has(&render(&[rules, &format!("prometheusRule.enabledAlerts={{{name}}}")]).ok(), &[name]);
+    let refusal = render(&[rules, "prometheusRule.enabledAlerts={Other}"]).exits(1).stderr;
+    assert_has(&refusal, &["no optional alert is named Other"]);
+}

@@ -47,7 +47,9 @@ fn only_declared_kinds_are_named(release: &Release) {
     assert_eq!(
         Vec::from_iter(release.rules(MUTATING)),
         [
+            "CREATE /*/namespaces",
             "CREATE apps/v1/deployments",
+            "UPDATE /*/namespaces",
             "UPDATE apps/v1/deployments",
             "UPDATE apps/v1/deployments/scale",
             "UPDATE apps/v1/deployments/status"

@@ -34,7 +34,8 @@ fn upgrade_keeps_all_that_it_had(upgrade: fn(&Release, Value) -> Ran) {
     let before = release.start_pod();
     assert_guards_as_before(&release, &before, &secret);
     let kept = || {
-        let webhooks = [MUTATING, VALIDATING].map(|name| release.get(name)["webhooks"].take());
+        let mut webhooks = [MUTATING, VALIDATING].map(|name| release.get(name)["webhooks"].take());
+        webhooks[0].as_array_mut().unwrap().retain(|webhook| webhook["name"] != "unmanaged.driftgate.dev");
         (webhooks, release.get("configmap/driftgate")["data"].to_string().replace(r"appliers: []\n", ""))
     };
     let had = kept();

@@ -189,6 +189,13 @@ fn a_persons_release_is_theirs_and_not_the_pipelines() {
     let templates =
         format!("{OPEN_POLICY}\n{hook}\n{}", document(&SETTINGS.replace("blue", "'{{ .Values.colour }}'")));
     project.write("tools/templates/all.yaml", &templates);
+    cluster.kubectl("ops", "create namespace shop-empty").ok();
+    let first = Helm { chart: project.path("tools"), ..named.in_namespace("shop-empty") };
+    assert_has(
+        &first.run("dev", "install mine CHART").exits(0).stderr,
+        &["unmanaged: Helm release shop-empty/mine"],
+    );
+    first.run("dev", "uninstall mine").ok();
     for program in ["helm", "helm3"] {
         let helm = Helm { chart: project.path("tools"), program, ..named.in_namespace("shop") };
         let installed = helm.run("dev", "install mine CHART").exits(0);
@@ -209,6 +216,7 @@ fn a_persons_release_is_theirs_and_not_the_pipelines() {
                 "3 objects (NetworkPolicy, ConfigMap, Secret)",
             ],
         );
+        assert!(!text.contains("behind"), "{text}");
         eventually("the scan counts it as one", || {
             server.metric("unmanaged_objects", &[("kind", "Release"), ("namespace", "shop")]) == Some(1.0)
         });

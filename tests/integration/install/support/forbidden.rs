@@ -58,6 +58,14 @@ impl Requests {
         gets.map(|request| request["objectRef"]["name"].as_str().unwrap().into()).collect()
     }
 
+    /// How many lists were begun, and how many requests they took.
+    #[allow(dead_code, reason = "the benchmark uses it")]
+    pub fn lists_and_pages(&self) -> (usize, usize) {
+        let log = std::fs::read_to_string(&self.0).unwrap();
+        let pages = || log.lines().filter(|line| line.contains(r#""verb":"list""#));
+        (pages().filter(|line| line.contains(r#"continue=""#)).count(), pages().count())
+    }
+
     pub fn refused(&self, resource: &str) -> usize {
         self.to(resource).iter().filter(|request| request["responseStatus"]["code"] == 403).count()
     }
