@@ -137,15 +137,18 @@ fn order(id: ObjectRef<'_>) -> [&str; 4] {
     [id.namespace, id.kind, id.group, id.name]
 }
 
-/// Admission annotates an object only where git governs. A Helm release counts whole if any part of it does.
+/// Admission annotates an object only where git governs, and a Helm release counts whole.
+///
+/// Pipelines run Helm too, and most charts have cluster-scoped objects. So a release that admission has not seen a
+/// person install counts only in a namespace that git governs.
 fn keep_governed(found: &mut Vec<Unmanaged>, governed: &Governed) {
-    let is_governed = |object: &Unmanaged| {
-        let power = object.details().and_then(|details| details.power.as_ref());
-        object.edit.is_some() || governed.0.contains(unmanaged::place_of(object.id(), power))
-    };
-    let releases = found.iter().filter(|object| is_governed(object)).filter_map(Unmanaged::release);
-    let releases: BTreeSet<_> = releases.map(|release| release.path()).collect();
+    let annotated = found.iter().filter(|object| object.edit.is_some()).filter_map(Unmanaged::release);
+    let annotated: BTreeSet<_> = annotated.map(|release| release.path()).collect();
     found.retain(|object| {
-        is_governed(object) || object.release().is_some_and(|release| releases.contains(&release.path()))
+        let power = object.details().and_then(|details| details.power.as_ref());
+        let release = object.release();
+        object.edit.is_some()
+            || release.is_some_and(|release| annotated.contains(&release.path()))
+            || governed.0.contains(unmanaged::place_of(release.unwrap_or(object.id()), power))
     });
 }

@@ -112,7 +112,12 @@ fn they_are_listed_by_namespace_with_access_first_and_fail_only_if_asked() {
 fn a_release_is_one_line_and_an_owner_tells_what_it_owns_and_is_fed_by() {
     let (cluster, project) = following_flux("");
     cluster.kubectl("dev", "create namespace play").ok();
-    Helm::new("helm", &cluster, &project).in_namespace("play").run("dev", "install toy CHART").ok();
+    let helm = Helm::new("helm", &cluster, &project);
+    // Nothing tells that this one is not a pipeline's.
+    helm.in_namespace("play").run("dev", "install elsewhere CHART").ok();
+    let templates = std::fs::read_to_string(project.path("shop/templates/all.yaml")).unwrap();
+    project.write("shop/templates/all.yaml", &templates.replace("name: web", "name: toy"));
+    helm.run("dev", "install toy CHART").ok();
     await_next_second();
     let values = json!({"postBuild": {"substituteFrom": [{"kind": "Secret", "name": "values"}]}});
     let mut rogue = yaml(&kustomization(
@@ -126,7 +131,7 @@ fn a_release_is_one_line_and_an_owner_tells_what_it_owns_and_is_fed_by() {
     let diff = cluster.diff(&project, &["-ojson"]);
     assert_eq!(
         unmanaged(&diff),
-        ["Release play/toy", "Kustomization play/rogue", "Secret play/values", "Namespace play"]
+        ["Kustomization play/rogue", "Secret play/values", "Release shop/toy", "Namespace play"]
     );
     let rogue = diff.json()["objects"]
         .as_array()
@@ -143,7 +148,7 @@ fn a_release_is_one_line_and_an_owner_tells_what_it_owns_and_is_fed_by() {
     assert_has(
         &text,
         &[
-            "Helm release play/toy: unmanaged, created with helm at",
+            "Helm release shop/toy: unmanaged, created with helm at",
             "it has 6 objects (ClusterRole, ConfigMap, Deployment, Pool, Secret, Service)",
             "it owns 2 objects; it takes over Deployment shop/web from Kustomization shop/store",
             "add to unmanaged.ignore: {kind: Kustomization, namespace: play, name: rogue}",

@@ -111,8 +111,8 @@ fn what_controllers_and_providers_make_is_not_listed() {
         });
         by_hand.extend(["Deployment shop/api", "Service shop/api"].map(String::from));
         assert_eq!(found(argo), by_hand);
-        // The server does not follow Helm, so to it that release is made by hand too.
-        let total = by_hand.len() as f64 + 1.0;
+        // Unlike `diff`, the server does not follow Helm.
+        let total = by_hand.len() as f64;
         eventually("the scan agrees", || argo.server.metric("unmanaged_objects", &[]) == Some(total));
     });
 }
