@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 use crate::admission::{Gate, Journal, Unanswered, Webhook};
 use crate::config::Config;
 use crate::declared::release::Revision;
-use crate::declared::{OwnerSource, Owners, Snapshot, annotation};
+use crate::declared::{OwnerSource, Owners, Snapshot, annotation, unmanaged};
 use crate::fetch::Cache;
 use crate::fixture;
 use crate::ignore::import::import;
@@ -76,7 +76,7 @@ fn managed_fields(text: &str) {
 
 fn annotation(text: &str) {
     let mut live = DRIFTED.clone();
-    live["metadata"]["annotations"] = json!({annotation::KEY: text});
+    live["metadata"]["annotations"] = json!({annotation::KEY: text, unmanaged::KEY: text});
     assert!(fixture::offences(&SNAPSHOT, &fixture::review("dev", Some(&live), Some(&live))).is_empty());
     assert!(fixture::scan(&SNAPSHOT, &live).total > 0);
     let read = annotation::Annotation::read(Some(text));

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, HashSet};
 
 use serde::Deserialize;
 
-use super::{Gaps, Inspector, Report, SyncStatus, unserved};
+use super::{Gaps, Inspector, Report, Search, SyncStatus, unserved};
 use crate::cluster::{Api, ApiError};
 use crate::declared::{Entry, Kind};
 use crate::json::Object;
@@ -35,7 +35,13 @@ struct Batch<'s> {
 }
 
 /// Reports each declared object in scope exactly once.
-pub async fn scan<'s>(api: &Api, inspector: &Inspector<'s>, gaps: &mut Gaps, report: Report<'_>) {
+pub async fn scan<'s>(
+    api: &Api,
+    inspector: &Inspector<'s>,
+    search: &mut Search<'_>,
+    gaps: &mut Gaps,
+    report: Report<'_>,
+) {
     let (snapshot, scope) = (inspector.snapshot, inspector.scope);
     for kind in &snapshot.kinds {
         let served = snapshot.catalog.as_ref().and_then(|catalog| catalog.get(&kind.group, &kind.name));
@@ -54,7 +60,7 @@ pub async fn scan<'s>(api: &Api, inspector: &Inspector<'s>, gaps: &mut Gaps, rep
             }
         }
         for batch in batches.into_values() {
-            batch.scan(api, inspector, gaps, report).await;
+            batch.scan(api, inspector, search, gaps, report).await;
         }
     }
 }
@@ -76,11 +82,18 @@ impl<'s> Batch<'s> {
         self.unseen.insert(key);
     }
 
-    async fn scan(mut self, api: &Api, inspector: &Inspector<'s>, gaps: &mut Gaps, report: Report<'_>) {
+    async fn scan(
+        mut self,
+        api: &Api,
+        inspector: &Inspector<'s>,
+        search: &mut Search<'_>,
+        gaps: &mut Gaps,
+        report: Report<'_>,
+    ) {
         // The outcome of a list of the whole cluster, or the first refusal. It holds wherever we do not list.
         let mut known = None;
         if self.by_namespace.len() > MAX_NAMESPACED_LISTS {
-            known = Some(self.list(api, "", inspector, report).await);
+            known = Some(self.list(api, "", inspector, search, report).await);
         }
         let namespaces = Vec::from_iter(self.by_namespace.keys().copied());
         // After a refusal, we list only where we may.
@@ -93,7 +106,7 @@ impl<'s> Batch<'s> {
             let is_listable = listable.as_ref().is_some_and(|listable| listable.contains(namespace));
             let listed = match &known {
                 Some(known) if !is_listable => known.clone(),
-                _ => self.list(api, namespace, inspector, report).await,
+                _ => self.list(api, namespace, inspector, search, report).await,
             };
             if listed.as_ref().is_err_and(ApiError::is_forbidden) {
                 gaps.forbidden.insert((self.kind.group.clone(), self.kind.name.clone()));
@@ -115,10 +128,15 @@ impl<'s> Batch<'s> {
         api: &Api,
         namespace: &str,
         inspector: &Inspector<'s>,
+        search: &mut Search<'_>,
         report: Report<'_>,
     ) -> Result<(), ApiError> {
         let path = Api::path(&self.kind.group, self.version, namespace, &self.kind.plural, "");
         let api_version = join_api_version(&self.kind.group, self.version);
+        // A list of the whole cluster saves the search its own. The appliers' scan does that where there is one.
+        let is_searched = namespace.is_empty()
+            && inspector.snapshot.config.appliers.is_empty()
+            && search.is_for(&self.kind.group, &self.kind.name);
         api.list(&path, &mut |item| {
             let Named { metadata } = serde_json::from_str(item)?;
             let entries = self.kind.find(&metadata.namespace, &metadata.name);
@@ -126,9 +144,15 @@ impl<'s> Batch<'s> {
                 let live = Object::parse_item(item, &api_version, &self.kind.name)?;
                 self.unseen.remove(&self.key(entries));
                 inspector.seen(&live).into_iter().for_each(&mut *report);
+            } else if is_searched {
+                search.offer(item, &api_version, &self.kind.name)?;
             }
             Ok(())
         })
-        .await
+        .await?;
+        if is_searched {
+            search.note_list(&self.kind.group, &self.kind.name, true);
+        }
+        Ok(())
     }
 }

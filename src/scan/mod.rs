@@ -95,7 +95,7 @@ pub async fn cluster(
         governed.note(&result);
         report(result)
     };
-    listed::scan(api, &inspector, &mut gaps, report).await;
+    listed::scan(api, &inspector, &mut search, &mut gaps, report).await;
     if !snapshot.config.appliers.is_empty() {
         applied::scan(api, &inspector, &mut search, &mut gaps, report).await;
     }

@@ -173,7 +173,12 @@ impl<'a, 'r> Judge<'a, 'r> {
             Some(new) if self.changes_nothing(new) => {
                 Some(Verdict { changes: Changes::Nothing, ..Verdict::default() })
             }
-            Some(new) => self.write(new),
+            Some(new) => match self.write(new) {
+                Some(verdict @ Verdict { drift: Some(_), .. }) => {
+                    Some(Verdict { inherited_grant: create::grant_on_namespace(self)?, ..verdict })
+                }
+                verdict => verdict,
+            },
         };
         Ok(verdict.map(|verdict| Verdict { untrusted_applier: self.untrusted_applier(), ..verdict }))
     }

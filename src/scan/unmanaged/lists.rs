@@ -49,28 +49,28 @@ impl Search<'_> {
     }
 
     async fn list(&mut self, api: &Api, resource: &Resource, namespace: &str) -> Result<(), ApiError> {
-        let (version, world) = (resource.preferred_version(), self.world);
+        let version = resource.preferred_version();
         let api_version = join_api_version(&resource.group, version);
-        let mut each = |item: &str| {
-            if may_be_hand_made(item) {
-                let live = LiveObject::owned(Object::parse_item(item, &api_version, &resource.kind)?);
-                let id = ObjectRef::of(&live);
-                let is_undeclared = |_: &HandMade| {
-                    matches!(
-                        resolve(world, id, Observed::Object(&live)),
-                        Resolution::Unmanaged(_) | Resolution::Undeclared
-                    )
-                };
-                HandMade::of(id, &live)
-                    .filter(is_undeclared)
-                    .into_iter()
-                    .for_each(|made| self.add(&live, made));
-            }
-            Ok(())
-        };
+        let mut each = |item: &str| self.offer(item, &api_version, &resource.kind);
         let path = Api::path(&resource.group, version, namespace, &resource.plural, "");
         for query in queries_without_records(resource) {
             api.list_metadata(&format!("{path}{query}"), &mut each).await?;
+        }
+        Ok(())
+    }
+
+    /// An item of a list, of a kind that no inventory has.
+    pub fn offer(&mut self, item: &str, api_version: &str, kind: &str) -> serde_json::Result<()> {
+        if !may_be_hand_made(item) {
+            return Ok(());
+        }
+        let live = LiveObject::owned(Object::parse_item(item, api_version, kind)?);
+        let id = ObjectRef::of(&live);
+        if let Some(made) = HandMade::of(id, &live)
+            && let Resolution::Unmanaged(_) | Resolution::Undeclared =
+                resolve(self.world, id, Observed::Object(&live))
+        {
+            self.add(&live, made);
         }
         Ok(())
     }

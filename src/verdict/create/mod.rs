@@ -50,10 +50,23 @@ pub fn judge(judge: &Judge<'_, '_>) -> Result<Option<Verdict>, NoVerdict> {
     };
     match verdict {
         Some(verdict) if !create.exists_already()? => {
-            Ok(Some(Verdict { inherited_grant: create.grant_on_namespace()?, ..verdict }))
+            Ok(Some(Verdict { inherited_grant: grant_on_namespace(judge)?, ..verdict }))
         }
         _ => Ok(None),
     }
+}
+
+/// Break-glass on a Namespace lets people's creates in, and no other write.
+pub fn grant_on_namespace(judge: &Judge<'_, '_>) -> Result<Option<Grant>, NoVerdict> {
+    let (context, namespace) = (judge.context, judge.subject.id.namespace);
+    let config = &context.world.snapshot.config;
+    if namespace.is_empty() || !is_persons_create(config, judge.request) {
+        return Ok(None);
+    }
+    let Fetched::Found(object) = context.fetch(["", "v1", "", "namespaces", namespace])? else {
+        return Ok(None);
+    };
+    Ok(Grant::on(&LiveObject::new(object), config, context.world.now))
 }
 
 impl Create<'_, '_, '_> {
@@ -94,16 +107,5 @@ impl Create<'_, '_, '_> {
             Fetched::Found(object) => object.metadata("deletionTimestamp").is_none(),
             Fetched::NotFound | Fetched::Unreadable => false,
         })
-    }
-
-    fn grant_on_namespace(&self) -> Result<Option<Grant>, NoVerdict> {
-        let (context, namespace) = (self.judge.context, self.judge.subject.id.namespace);
-        if namespace.is_empty() {
-            return Ok(None);
-        }
-        let Fetched::Found(object) = context.fetch(["", "v1", "", "namespaces", namespace])? else {
-            return Ok(None);
-        };
-        Ok(Grant::on(&LiveObject::new(object), &context.world.snapshot.config, context.world.now))
     }
 }

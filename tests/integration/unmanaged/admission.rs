@@ -250,4 +250,11 @@ fn beside_a_listed_source_a_push_and_an_apply_is_not_unmanaged() {
     assert_eq!(server.metric("unmanaged_creates_total", &[]), Some(1.0));
     release.project.repo.commit(&[("settings.yaml", &document(SETTINGS))]);
     assert_eq!(cluster.apply("dev", &document(SETTINGS)).exits(0).stderr, "");
+
+    // An open Namespace lets a person's create in, also of what the source declares otherwise.
+    let hotfix = WEB.replace("1.4.0", "mine");
+    assert_denied(cluster.apply("dev", &hotfix), "git has");
+    driftgate(cluster.kubeconfig(), "break-glass namespace/shop --reason=outage").ok();
+    assert_has(&cluster.apply("dev", &hotfix).exits(0).stderr, &["allowed by break-glass"]);
+    assert_denied(cluster.kubectl("dev", HOTFIX), "git has");
 }

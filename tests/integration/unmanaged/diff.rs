@@ -219,14 +219,15 @@ fn the_scan_exports_and_reports_them_with_one_list_for_each_kind() {
         namespaces().map(copy).collect()
     };
     let secret = json!({"apiVersion": "v1", "kind": "Secret", "metadata": {"name": "mine"}, "stringData": {"a": "planted"}});
-    release.project.repo.commit(&[("all.yaml", &in_each(&yaml(SETTINGS)))]);
+    let declared = in_each(&yaml(&OPEN_POLICY.replace("open", "declared")));
+    release.project.repo.commit(&[("all.yaml", &declared)]);
     cluster
         .admin(
             &["create", "--field-manager=tool", "-f-"],
             &in_each(&json!({"apiVersion": "v1", "kind": "Namespace"})),
         )
         .ok();
-    cluster.apply(APPLIER, &in_each(&yaml(SETTINGS))).ok();
+    cluster.apply(APPLIER, &declared).ok();
     cluster.apply("dev", &(in_each(&yaml(OPEN_POLICY)) + &in_each(&secret))).ok();
     let ignore = json!([{"kind": "Role", "name": "gone"}]);
     let config = json!({"scan": {"reports": true}, "unmanaged": {"ignore": ignore}});
@@ -238,10 +239,8 @@ fn the_scan_exports_and_reports_them_with_one_list_for_each_kind() {
     assert_eq!(server.metric("unmanaged_objects", &[("kind", "NetworkPolicy")]), Some(30.0));
     assert_eq!(server.metric("unmanaged_objects", &[("kind", "Secret")]), Some(1.0));
     assert_eq!(server.metric("unmanaged_objects", &[("kind", "Release")]), None, "our own is none");
-    assert_eq!(
-        (requests.count("networkpolicies"), requests.refused("secrets"), requests.count("pods")),
-        (1, 1, 0)
-    );
+    assert_eq!(["networkpolicies", "ingresses", "pods"].map(|kind| requests.count(kind)), [1, 1, 0]);
+    assert_eq!(requests.refused("secrets"), 1);
     let report = cluster.get("-n team-7 reports.openreports.io/driftgate");
     assert_eq!((&report["summary"]["warn"], &report["summary"]["fail"]), (&json!(2), &json!(0)));
     let first = ["rule", "result", "severity"].map(|key| report["results"][0][key].clone());
