@@ -24,7 +24,7 @@ pub fn faults(cluster: &Cluster) -> Vec<String> {
     let extra = "--components-extra=image-reflector-controller,image-automation-controller";
     let install = run(cluster.client("flux").args(["install", "--export", extra]), "").ok();
     let files = [("flux.yaml", &*install), ("fleet.yaml", CUSTOM_RESOURCES)];
-    let project = Project::new("mode: reject\nscan: {enabled: false}", &files);
+    let project = Project::new(super::GUARD_SETTINGS, &files);
     let server = super::guard_everything(cluster, &project);
 
     for (_, manifests) in files {
@@ -35,7 +35,7 @@ pub fn faults(cluster: &Cluster) -> Vec<String> {
     cluster.apply("dev", &format!("{install}\n---\n{CUSTOM_RESOURCES}")).ok();
 
     let report = cluster.diff(&project, report::ARGS).json();
-    let objects = entries(&report["objects"]).iter().filter(|object| object["status"] != "unmanaged").count();
+    let objects = entries(&report["objects"]).len();
     println!("{objects} objects of Flux, in {} KB", install.len() / 1000);
     assert_eq!(objects, install.matches("\nkind: ").count() + 2);
     assert!(server.metric("reviews_total", &[("verdict", "allowed")]) >= Some(2.0 * objects as f64));

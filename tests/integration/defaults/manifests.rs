@@ -9,10 +9,8 @@ const WAYS: [(&str, &str); 2] = [("client", "--server-side=false"), ("server", "
 
 pub fn faults(cluster: &Cluster) -> Vec<String> {
     let copies = WAYS.map(|(how, _)| MANIFESTS.join("---\n").replace("HOW", how));
-    let project = Project::new(
-        "mode: reject\nscan: {enabled: false}",
-        &[("client.yaml", &copies[0]), ("server.yaml", &copies[1])],
-    );
+    let project =
+        Project::new(super::GUARD_SETTINGS, &[("client.yaml", &copies[0]), ("server.yaml", &copies[1])]);
     let server = super::guard_everything(cluster, &project);
 
     let mut faults = Vec::new();

@@ -12,6 +12,9 @@ use serde_json::json;
 
 use crate::support::{Cluster, Project, Server, eventually};
 
+/// The checks share a cluster, so to each the objects of the others would be unmanaged.
+const GUARD_SETTINGS: &str = "mode: reject\nscan: {enabled: false}\nunmanaged: {enabled: false}";
+
 #[test]
 fn nothing_that_the_api_server_does_to_an_object_is_drift() {
     let cluster = Cluster::start();
