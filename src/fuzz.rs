@@ -9,12 +9,14 @@ use serde_json::{Value, json};
 use crate::admission::{Gate, Journal, Unanswered, Webhook};
 use crate::config::Config;
 use crate::declared::release::Revision;
-use crate::declared::{OwnerSource, Owners, Snapshot, annotation, unmanaged};
+use crate::declared::unmanaged::{self, Creation};
+use crate::declared::{OwnerSource, Owners, Snapshot, annotation};
 use crate::fetch::Cache;
 use crate::fixture;
 use crate::ignore::import::import;
 use crate::ignore::{Filter, JqSteps, Pointer, fix};
 use crate::json::{Json, Object, Path, Step};
+use crate::kubernetes::ObjectRef;
 use crate::kubernetes::review::Request;
 use crate::kubernetes::units::{duration, quantity};
 use crate::sync::{Store, read_config, supervise};
@@ -82,6 +84,12 @@ fn annotation(text: &str) {
     let read = annotation::Annotation::read(Some(text));
     let again = annotation::Annotation::read(read.clone().into_text(usize::MAX).as_deref());
     assert!(again.truncated || again.fields.len() == read.fields.len());
+    // A source lists this object, so neither the review nor the scan has read the unmanaged annotation.
+    let live = live.to_string();
+    let object = Object::parse(&live).unwrap();
+    if let Some(creation) = Creation::on(ObjectRef::of(&object), &object) {
+        assert_eq!(serde_json::from_str(&creation.to_text().unwrap()).ok(), Some(creation));
+    }
 }
 
 fn imported_rules(text: &str) {
