@@ -9,6 +9,7 @@
 mod admission;
 mod adopt;
 mod app;
+mod applier;
 mod bucket;
 mod cli;
 mod cluster;
@@ -36,6 +37,7 @@ mod telemetry;
 mod text;
 mod tls;
 mod verdict;
+mod write_back;
 mod yaml;
 
 pub use cli::run;

@@ -1,6 +1,6 @@
 //! What to do about a verdict, given the mode and break-glass.
 
-use super::{Outcome, patch};
+use super::{Outcome, message, patch};
 use crate::cluster::Regarding;
 use crate::config::Mode;
 use crate::declared::Unguarded;
@@ -8,7 +8,7 @@ use crate::kubernetes::join_api_version;
 use crate::kubernetes::review::{Operation, Request};
 use crate::text::short_line;
 use crate::verdict::break_glass::{self, BreakGlass, Grant};
-use crate::verdict::pause::Switched;
+use crate::verdict::pause::{EarlyResume, Switched};
 use crate::verdict::{
     Context, Drift, Judge, NoVerdict, Offence, Subject, Triage, UnmanagedCreate, UntrustedApplier, Verdict,
     triage,
@@ -28,6 +28,7 @@ pub struct Decision {
     pub opened: Option<Grant>,
     /// How this request pauses or resumes an applier.
     pub switched: Option<Switched>,
+    pub early_resume: Option<EarlyResume>,
     /// A JSON patch.
     pub patch: Option<Vec<u8>>,
     /// Filled only if there is something to tell.
@@ -68,6 +69,7 @@ impl Decision {
             action,
             opened: None,
             switched: None,
+            early_resume: None,
             patch: None,
             about: About::default(),
         }
@@ -92,12 +94,15 @@ impl Decision {
         if self.unguarded.is_some() {
             self.about = About::new(judge);
         }
-        if self.verdict.is_none() {
+        self.early_resume = EarlyResume::by(judge);
+        if self.verdict.is_none() && self.early_resume.is_none() {
             return Ok(());
         }
         self.switched = Switched::by(judge);
         self.choose_action(judge);
-        if judge.context.can_patch && self.outcome() != Outcome::Rejected {
+        let is_declared = self.verdict.is_some();
+        self.verdict.get_or_insert_default();
+        if judge.context.can_patch && is_declared && self.outcome() != Outcome::Rejected {
             self.patch = patch::patch(judge, self)?;
         }
         if !matches!(self.action, Action::Allow)
@@ -126,6 +131,11 @@ impl Decision {
             BreakGlass::Opened(grant) => Some(self.opened.insert(grant).clone()),
             BreakGlass::Refused(why) => return self.action = Action::RefuseBreakGlass(why),
         };
+        let refused =
+            self.early_resume.as_ref().filter(|resume| resume.mode == Mode::Reject && !judge.is_preview());
+        if let Some(resume) = refused {
+            return self.action = Action::RefuseBreakGlass(message::early_resume(resume));
+        }
         let choice = self.drift().map(|drift| &drift.mode).or(self.unmanaged().map(|create| &create.mode));
         let Some(choice) = choice else { return };
         // A Namespace or CRD that git does not declare may have been annotated unseen, and much goes with it.

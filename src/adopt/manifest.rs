@@ -6,11 +6,7 @@ use crate::declared::unmanaged::HandMade;
 use crate::json::{Item, Json, Path, Step};
 use crate::kubernetes::{KindSchema, LiveObject, ObjectRef, Sensitivity};
 
-/// These come first, in this order, and the rest by name.
-const FIRST_KEYS: [&str; 5] = ["apiVersion", "kind", "metadata", "name", "namespace"];
-
 pub struct Manifest {
-    /// It is only ever written out, so its keys are in the order for reading.
     pub tree: Json<'static>,
     pub left_out: Vec<LeftOut>,
 }
@@ -49,7 +45,6 @@ impl Manifest {
                 tree.set(&["metadata", key], Json::Text(value.to_owned().into()));
             }
         }
-        order_for_reading(&mut tree);
         Self { tree, left_out: cleaner.left_out }
     }
 }
@@ -107,18 +102,5 @@ impl<'a> Cleaner<'a> {
         let cleaned = self.clean(value, sensitivity);
         self.path.0.pop();
         cleaned
-    }
-}
-
-fn order_for_reading(value: &mut Json<'_>) {
-    match value {
-        Json::Map(members) => {
-            members.sort_by_key(|(key, _)| {
-                FIRST_KEYS.iter().position(|first| first == key).unwrap_or(FIRST_KEYS.len())
-            });
-            members.iter_mut().for_each(|(_, member)| order_for_reading(member));
-        }
-        Json::List(entries) => entries.iter_mut().for_each(order_for_reading),
-        _ => {}
     }
 }

@@ -3,10 +3,16 @@
 //! ```text
 //!   git, live, drift ─> wanted: git's tree with the drift in it ─> patch: what Kustomize needs to get there
 //! ```
+//!
+//! For writing into a checkout, it also holds `edits` against a render, and guesses the `candidates` that produce them.
 
+mod candidates;
+mod carry;
+mod edits;
 mod lists;
 mod manifest;
 mod patch;
+mod template;
 mod wanted;
 
 use serde::Serialize;
@@ -16,14 +22,24 @@ use crate::config::{Config, PauseTarget};
 use crate::declared::Declaration;
 use crate::json::{Json, Object, Path, Side};
 use crate::kubernetes::{ObjectRef, Sensitivity, join_api_version};
-use crate::pause::{self, Pause};
+use crate::pause::{self, Pauses, application_set};
 use crate::verdict::scan::Scanned;
+pub use candidates::{Candidate, candidates, changed_images, split_image};
+pub use carry::{carry, override_in};
+use edits::Edit;
+pub use edits::{Comparison, Edits};
 pub use manifest::Manifest;
 use patch::Patcher;
+pub use template::into_application_set;
 use wanted::{Found, Role, Wanted};
 
-#[derive(Debug, Default)]
+/// Stands for the path of what a patch cannot say without repeating a credential.
+pub const WHOLE_LIST: &str = "a list that must be replaced whole";
+
+#[derive(Default)]
 pub struct Adoption {
+    /// Absent for a deleted object.
+    pub edits: Option<Edits>,
     pub entries: Vec<Entry>,
     pub left_out: Vec<LeftOut>,
 }
@@ -92,7 +108,18 @@ impl Adoption {
         config: &Config,
     ) -> Self {
         let (git, schema) = (declaration.tree(), declaration.schema(live.api().1));
-        let (pauses, mut adoption) = (pause_paths(subject.object, live, config), Self::default());
+        let (pauses, mut left_out) = (pause_paths(subject.object, live, config), Vec::new());
+        let applied = declaration.applied();
+        let mut edits = Edits {
+            object: ObjectRef { version: live.api().1, ..declaration.object }
+                .to_name(declaration.is_namespaced),
+            live: live.tree.to_static(),
+            resource: declaration.resource.cloned(),
+            marks: applied.iter().flat_map(|applied| &applied.marks).map(ToString::to_string).collect(),
+            steering: applied.map(|applied| applied.applier.steering.clone()).unwrap_or_default(),
+            edited: Vec::new(),
+            expected: Vec::new(),
+        };
         let (mut unmatched, mut found): (Vec<_>, _) =
             (scanned.drift.iter().map(|field| &field.finding).collect(), Vec::new());
         Compare { explain: true, ..Compare::new(schema, &git, &live.tree) }.run(&mut |path, difference| {
@@ -102,15 +129,24 @@ impl Adoption {
                 .position(|finding| finding.path == text && finding.change == difference.change);
             let role = match drifted {
                 _ if difference.set_aside.is_some() => Role::Spelling,
-                None => Role::AsInGit,
+                None => {
+                    edits.expected.push(text);
+                    Role::AsInGit
+                }
                 Some(position) => {
                     unmatched.remove(position);
-                    let why = if pauses.contains(&text) {
+                    let is_entry = application_set::is_one(subject.object)
+                        && difference.live.is_some_and(application_set::is_only_ours);
+                    let why = if pauses.contains(&text) || is_entry {
                         Some(Why::Pause)
                     } else {
                         objection(declaration, path, difference, &live.tree)
                     };
-                    adoption.left_out.extend(why.map(|why| LeftOut { path: text, why }));
+                    match why {
+                        Some(Why::Pause | Why::Bookkeeping) => edits.expected.push(text.clone()),
+                        _ => edits.edited.push(Edit::new(path, difference, why.is_some())),
+                    }
+                    left_out.extend(why.map(|why| LeftOut { path: text, why }));
                     if why.is_some() { Role::AsInGit } else { Role::Adopted }
                 }
             };
@@ -118,15 +154,22 @@ impl Adoption {
             Next::Continue
         });
         // What no tree shows is about the record itself.
-        adoption.left_out.extend(
+        left_out.extend(
             unmatched.iter().map(|finding| LeftOut { path: finding.path.clone(), why: Why::Bookkeeping }),
         );
         if scanned.total > scanned.drift.len() {
-            adoption.left_out.push(LeftOut { path: "the rest".into(), why: Why::TooMany });
+            left_out.push(LeftOut { path: "the rest".into(), why: Why::TooMany });
         }
 
         let wanted = Wanted::new(schema, &live.tree).tree(&git, &found);
-        let patch = Patcher::run(subject.object, !declaration.is_from_managed_fields(), &git, &wanted);
+        let mut patches = Self::of_change(subject, !declaration.is_from_managed_fields(), &git, &wanted);
+        left_out.append(&mut patches.left_out);
+        Self { edits: Some(edits), entries: patches.entries, left_out }
+    }
+
+    /// The entries that make `wanted` of `git`. `is_literal` says that `git` is spelled just as the manifest has it.
+    pub fn of_change(subject: Subject<'_>, is_literal: bool, git: &Json<'_>, wanted: &Json<'_>) -> Self {
+        let (patch, mut adoption) = (Patcher::run(subject.object, is_literal, git, wanted), Self::default());
         adoption
             .left_out
             .extend(patch.not_known.into_iter().map(|path| LeftOut { path, why: Why::NotKnown }));
@@ -135,10 +178,7 @@ impl Adoption {
         for patch in merge.iter().chain(&operations) {
             // A patch may have to repeat a whole list, with values that have not drifted.
             if Sensitivity::Plain.hides_part_of(patch) {
-                adoption.left_out.push(LeftOut {
-                    path: "a list that must be replaced whole".into(),
-                    why: Why::Credential,
-                });
+                adoption.left_out.push(LeftOut { path: WHOLE_LIST.into(), why: Why::Credential });
             } else {
                 adoption.entries.push(subject.entry(patch));
             }
@@ -148,7 +188,16 @@ impl Adoption {
 
     pub fn of_deletion(subject: Subject<'_>) -> Self {
         let patch = subject.with_header(&Json::Map(vec![("$patch".into(), "delete".into())]));
-        Self { entries: vec![subject.entry(&patch)], left_out: Vec::new() }
+        Self { entries: vec![subject.entry(&patch)], ..Self::default() }
+    }
+}
+
+impl Entry {
+    pub fn tree(&self) -> Json<'static> {
+        let mut tree = Json::Null;
+        self.target.members().iter().for_each(|(key, value)| *tree.descend(&["target", key]) = value.clone());
+        tree.set(&["patch"], Json::Text(self.patch.clone().into()));
+        tree
     }
 }
 
@@ -172,10 +221,12 @@ fn objection(
 
 /// In git, these would keep the applier from ever applying the fix.
 fn pause_paths(object: ObjectRef<'_>, live: &Object<'_>, config: &Config) -> Vec<String> {
-    let ours = Pause::recorded_on(live).and_then(|pause| pause.in_force(live, config));
+    let ours = Pauses::recorded_on(live).0.into_iter().filter_map(|pause| pause.in_force(live, config));
+    let ours =
+        ours.filter(|setting| matches!(setting, pause::Setting::Switch(_))).map(|setting| setting.path());
     let own = pause::switches(config, object.group, object.kind)
         .filter(|switch| switch.of == PauseTarget::Object && switch.is_set_in(&live.tree));
-    own.chain(ours).flat_map(|switch| switch.paths()).collect()
+    own.flat_map(|switch| switch.paths()).chain(ours).collect()
 }
 
 /// These maps are only ever written out, so their keys are in the order for reading.

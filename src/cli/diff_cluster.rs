@@ -84,7 +84,7 @@ impl Comparison<'_> {
         paused.retain(|found| {
             is_whole
                 || scope.namespace.as_ref().is_some_and(|namespace| found.concerns(namespace))
-                || found.pause.paused_for.iter().any(|open_object| compared.contains(&open_object.object()))
+                || found.paused_for.iter().any(|open_object| compared.contains(&open_object.object()))
         });
         report.overdue_pauses = pauses.overdue(api, &paused).await;
         report.warnings.extend(warnings.into_iter().chain(unlisted));

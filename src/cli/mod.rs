@@ -106,9 +106,9 @@ fn execute(command: Command) -> anyhow::Result<Exit> {
         .thread_stack_size(crate::STACK_SIZE)
         .enable_all()
         .build()?;
-    let command = runtime.spawn(async {
+    let work = || async {
         match command {
-            Command::Serve(args) => serve::run(*args).await,
+            Command::Serve(args) => tokio::spawn(serve::run(*args)).await?,
             Command::Diff(args) => diff::run(args).await,
             Command::BreakGlass(args) => break_glass::run(args).await,
             Command::Adopt(args) => adopt::run(args).await,
@@ -117,8 +117,10 @@ fn execute(command: Command) -> anyhow::Result<Exit> {
             Command::Check(args) => check::run(args).await,
             Command::DevCert(args) => dev_cert::run(&args),
         }
-    });
-    let exit = runtime.block_on(command)?;
+    };
+    // The runtime's threads have the stack for the deepest tree that we take, and the main thread may not.
+    let exit =
+        runtime.block_on(runtime.spawn_blocking(|| tokio::runtime::Handle::current().block_on(work())))?;
     runtime.shutdown_timeout(std::time::Duration::from_secs(1));
     exit
 }

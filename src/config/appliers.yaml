@@ -17,8 +17,9 @@
   pauses:
     # Older versions lack the first.
     - {at: [spec, syncPolicy, automated, enabled], value: false}
-    - {at: [metadata, annotations, argocd.argoproj.io/skip-reconcile], value: "true"}
+    - {at: [metadata, annotations, argocd.argoproj.io/skip-reconcile], value: "true", stopsReconciling: true}
     - {at: [spec, syncPolicy, automated]}
+  reconcile: {annotation: argocd.argoproj.io/refresh, value: normal}
   restore: argocd app sync {namespace/name}
   revertsIf: [{at: [spec, syncPolicy, automated, selfHeal], value: true}]
   owner:
@@ -50,7 +51,6 @@
     hubAccount: argocd-manager
     usualNamespaces: &argocd [argocd, openshift-gitops]
     rules: spec.ignoreDifferences
-    patches: spec.source.kustomize.patches
     skipsMatching: true
     remoteUnless:
       spec.destination.server: https://kubernetes.default.svc
@@ -64,6 +64,7 @@
 - use: argocd
   managers: [argocd-applicationset-controller]
   lastApplied: false
+  reconcile: {annotation: argocd.argoproj.io/application-set-refresh, value: "true"}
   restore: kubectl annotate applicationset {name} -n {namespace} argocd.argoproj.io/application-set-refresh=true
   revertsIf: []
   owner:
@@ -93,8 +94,10 @@
     - {of: object, at: [metadata, annotations, kustomize.toolkit.fluxcd.io/reconcile], value: disabled}
     - {of: object, at: [metadata, annotations, kustomize.toolkit.fluxcd.io/ssa], value: Ignore}
     # `flux suspend` takes sources, alerts and image automation too.
-    - {at: [spec, suspend], value: true, groups: ["*.toolkit.fluxcd.io"]}
+    - {at: [spec, suspend], value: true, stopsReconciling: true, groups: ["*.toolkit.fluxcd.io"]}
+  reconcile: &requestedAt {annotation: reconcile.fluxcd.io/requestedAt, handledAt: status.lastHandledReconcileAt}
   restore: flux reconcile kustomization {name} -n {namespace}
+  revertsAdditions: true
   revertsIf: []
   owner:
     group: kustomize.toolkit.fluxcd.io
@@ -134,9 +137,10 @@
   ownKinds: [HelmChart]
   helmReleases: own
   pauses:
-    - {at: [spec, suspend], value: true}
+    - {at: [spec, suspend], value: true, stopsReconciling: true}
     # An upgrade does not heed this one.
     - {of: object, at: [metadata, annotations, helm.toolkit.fluxcd.io/driftDetection], value: disabled}
+  reconcile: *requestedAt
   restore: flux reconcile helmrelease {name} -n {namespace} --force
   revertsIf: [{at: [spec, driftDetection, mode], value: enabled}]
   owner:
@@ -170,8 +174,13 @@
   namespaceMark: resourceset.fluxcd.controlplane.io/namespace
   steering: &operator [fluxcd.controlplane.io/reconcile, fluxcd.controlplane.io/prune, fluxcd.controlplane.io/force]
   pauses: &disabled
-    - {at: [metadata, annotations, fluxcd.controlplane.io/reconcile], value: disabled, groups: [fluxcd.controlplane.io]}
+    - at: [metadata, annotations, fluxcd.controlplane.io/reconcile]
+      value: disabled
+      stopsReconciling: true
+      groups: [fluxcd.controlplane.io]
+  reconcile: *requestedAt
   restore: flux-operator reconcile resourceset {name} -n {namespace}
+  revertsAdditions: true
   revertsIf: []
   owner:
     group: fluxcd.controlplane.io
@@ -190,7 +199,9 @@
   namespaceMark: fluxcd.controlplane.io/namespace
   steering: *operator
   pauses: *disabled
+  reconcile: *requestedAt
   restore: flux-operator reconcile instance {name} -n {namespace}
+  revertsAdditions: true
   revertsIf: []
   owner:
     group: fluxcd.controlplane.io

@@ -16,7 +16,7 @@ use serde::Deserialize;
 use crate::ignore::{Advice, RuleSet};
 use crate::kubernetes::identities;
 use crate::text::{Pattern, Place};
-pub use applier::{Applier, Failure, OwnerKind};
+pub use applier::{Applier, Failure, OwnerKind, ReconcileRequest};
 pub use load::DefaultAppliers;
 pub use mode_override::{Choice, ModeOverride, Requesters, fits};
 pub use source::{Auth, Chart, Origin, Remote, SourceConfig, is_exact_version};

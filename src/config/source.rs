@@ -12,7 +12,7 @@ use serde::Deserialize;
 use super::{Mode, Period, or_empty};
 use crate::ignore::RuleSet;
 use crate::text::Place;
-use crate::yaml::Node;
+use crate::yaml::{self, Node};
 pub use chart::{Chart, Helm, is_exact_version};
 
 #[derive(Debug)]
@@ -56,12 +56,26 @@ pub struct Remote {
 }
 
 impl SourceConfig {
+    /// For a render that nothing is guarded by.
+    pub fn for_rendering(origin: Origin) -> Self {
+        let (mode, rules, poll_interval, max_staleness) = Default::default();
+        Self { name: "source".into(), mode, rules, poll_interval, max_staleness, origin }
+    }
+
     pub fn application(&self) -> &str {
         self.origin.application.as_deref().unwrap_or(&self.name)
     }
 }
 
 impl Origin {
+    /// From what could be an entry of `sources`, with the same checks.
+    pub fn from_json(source: &serde_json::Value) -> Result<Self, String> {
+        let text = source.to_string();
+        let written: Written = serde_saphyr::from_str_with_options(&text, yaml::options(&text))
+            .map_err(|error| yaml::cause_of(&error))?;
+        written.origin(Path::new("/")).map_err(|(key, why)| format!("`{key}` {why}"))
+    }
+
     /// The source's folder, as messages name it.
     pub fn place(&self) -> Place {
         let path = self.path.to_string_lossy();

@@ -8,7 +8,7 @@ use crate::json::{Json, Path, Step};
 use crate::text::Pattern;
 
 #[derive(Debug, Clone, Deserialize)]
-#[serde(deny_unknown_fields)]
+#[serde(deny_unknown_fields, rename_all = "camelCase")]
 pub struct Switch {
     #[serde(default)]
     pub of: PauseTarget,
@@ -16,6 +16,9 @@ pub struct Switch {
     pub at: Vec<String>,
     /// Without one, it is set while the field is absent.
     pub value: Option<Value>,
+    /// While it is set, the controller answers no request to reconcile either.
+    #[serde(default)]
+    pub stops_reconciling: bool,
     /// API groups in which every kind has it too.
     #[serde(default, deserialize_with = "or_empty")]
     pub groups: Vec<Pattern>,

@@ -22,7 +22,7 @@ mod source;
 pub mod unmanaged;
 
 pub use applied::{
-    Applied, AppliedAt, Listing, Owner, OwnerName, OwnerSource, Owners, Unguarded, WatchState,
+    Applied, AppliedAt, Listing, Owner, OwnerName, OwnerSource, Owners, Unguarded, WatchState, paths,
 };
 pub use declaration::{Basis, Declaration};
 pub use object::{Declared, Role, stored_form};

@@ -1,6 +1,7 @@
 //! The JSON tree that everything is compared as. It borrows its strings from the text it was read
 //! from, so a review costs one allocation per list or map and none per value.
 
+mod align;
 mod object;
 mod parse;
 mod path;
@@ -12,6 +13,7 @@ use std::fmt;
 
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
+pub use align::align;
 pub use object::{LAST_APPLIED, Object, split_api_version};
 pub use parse::{ObjectReader, Text};
 pub use path::{Item, Naming, Path, Side, Step, is_identifier, rest_below, write_key};
@@ -175,6 +177,31 @@ impl<'a> Json<'a> {
         &mut members[index].1
     }
 
+    /// Like [`Self::at`], where a key is an index if it meets a list.
+    pub fn find(&self, keys: &[impl AsRef<str>]) -> Option<&Self> {
+        keys.iter().try_fold(self, |node, key| match node {
+            Self::List(entries) => entries.get(key.as_ref().parse::<usize>().ok()?),
+            _ => node.get(key.as_ref()),
+        })
+    }
+
+    /// The same for writing. What is not there is added as null, and `0` below that begins a list.
+    pub fn descend(&mut self, keys: &[impl AsRef<str>]) -> &mut Self {
+        keys.iter().map(AsRef::as_ref).fold(self, |node, key| {
+            if *node == Self::Null && key == "0" {
+                *node = Self::List(Vec::new());
+            }
+            match (node, key.parse::<usize>()) {
+                (Self::List(entries), Ok(index)) => {
+                    let index = index.min(entries.len());
+                    entries.resize(entries.len().max(index + 1), Self::Null);
+                    &mut entries[index]
+                }
+                (node, _) => node.member(key.to_owned().into()),
+            }
+        })
+    }
+
     pub fn get_mut(&mut self, key: &str) -> Option<&mut Self> {
         let Self::Map(members) = self else { return None };
         let found = members.binary_search_by(|(name, _)| key_order(name, key)).ok()?;
@@ -190,6 +217,10 @@ impl<'a> Json<'a> {
     /// For a field of a struct that outlives the text that it is read from.
     pub fn deserialize_owned<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Json<'static>, D::Error> {
         Json::deserialize(deserializer).map(|json| json.to_static())
+    }
+
+    pub fn to_value(&self) -> serde_json::Value {
+        serde_json::to_value(self).unwrap_or_default()
     }
 
     pub fn to_static(&self) -> Json<'static> {

@@ -66,6 +66,12 @@ pub struct ObjectName {
 }
 
 impl ObjectName {
+    /// Whether both name one object, in whichever version.
+    pub fn is(&self, other: &Self) -> bool {
+        (&self.group, &self.kind, &self.namespace, &self.name)
+            == (&other.group, &other.kind, &other.namespace, &other.name)
+    }
+
     pub fn id(&self) -> ObjectRef<'_> {
         let Self { group, version, kind, namespace, name } = self;
         ObjectRef { group, version, kind, namespace: namespace.as_deref().unwrap_or_default(), name }

@@ -9,8 +9,8 @@ use serde_json::json;
 use tokio::sync::OnceCell;
 
 use super::workspace::Workspace;
-use crate::config::Chart;
-use crate::fetch::{Cache, Login, Scratch, write_private};
+use crate::config::{Chart, Origin};
+use crate::fetch::{Cache, Login, Scratch, Tree, write_private};
 
 const REPOSITORY: &str = "source";
 
@@ -33,6 +33,14 @@ impl ChartCache {
             cached
         })
     }
+}
+
+/// Unpacks the chart in the folder `into`, for the caller to keep.
+pub async fn pull_chart(chart: &Chart, into: &Path, cache: &Cache) -> anyhow::Result<()> {
+    let origin = Origin::from_json(&json!({"name": "chart", "path": into})).map_err(anyhow::Error::msg)?;
+    let (cached, mut tree) = (CachedChart { chart: chart.clone(), pulled: OnceCell::new() }, Tree::Folder);
+    let workspace = Workspace::new(&mut tree, &origin, cache, true).await?;
+    Ok(std::fs::rename(cached.folder(&workspace, cache).await?, into.join(&chart.name))?)
 }
 
 impl CachedChart {

@@ -24,12 +24,14 @@ mod workspace;
 use std::sync::Arc;
 
 use crate::kubernetes::Catalog;
-pub use chart_repository::ChartCache;
+pub use chart_repository::{ChartCache, pull_chart};
+pub use envsubst::expand as expand_variables;
 pub use helm::AwaitsCluster;
 #[cfg(any(test, fuzzing))]
 pub use manifest::Manifests;
+pub use overrides::image_override;
 pub use source::SourceRenderer;
-pub use workspace::NeedsNetwork;
+pub use workspace::{KUSTOMIZATION_FILES, NeedsNetwork};
 
 /// What a render can know about the cluster.
 #[derive(Clone)]

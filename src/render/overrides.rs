@@ -59,8 +59,11 @@ impl Overrides {
         match (tool, key) {
             ("helm", _) => self.origin.helm.set(key, node),
             ("kustomize", "images") => {
-                let entries =
-                    node.entries().iter().map(|entry| image(entry.text()?)).collect::<Option<_>>()?;
+                let entries = node
+                    .entries()
+                    .iter()
+                    .map(|entry| image_override(entry.text()?))
+                    .collect::<Option<_>>()?;
                 self.images = Some(Images { place: place.clone(), entries });
                 Some(())
             }
@@ -70,7 +73,7 @@ impl Overrides {
 }
 
 /// `[old=]new:tag` or `[old=]new@digest`.
-fn image(written: &str) -> Option<Value> {
+pub fn image_override(written: &str) -> Option<Value> {
     let (old, new) = written.split_once('=').map_or((None, written), |(old, new)| (Some(old), new));
     let (new, digest) = new.split_once('@').map_or((new, None), |(new, digest)| (new, Some(digest)));
     let tagged = new.rsplit_once(':').filter(|(_, tag)| !tag.contains('/'));

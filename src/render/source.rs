@@ -24,6 +24,8 @@ pub struct SourceRenderer {
     pulled: Option<Arc<CachedChart>>,
     /// Until this is set, a render that needs the network ends in [`NeedsNetwork`].
     pub may_download: bool,
+    /// The source's folder is in a private copy, where a render may put what it downloads.
+    pub is_on_copy: bool,
     /// What the charts of the last render ask of a cluster, if it had any.
     usage: Option<Usage>,
     /// What they were told.
@@ -39,6 +41,7 @@ impl SourceRenderer {
             plain: PlainFiles::default(),
             pulled,
             may_download: false,
+            is_on_copy: false,
             usage: None,
             view: None,
         }
@@ -155,6 +158,7 @@ impl SourceRenderer {
         cluster: &Cluster,
     ) -> anyhow::Result<Manifests> {
         let mut workspace = Workspace::new(tree, &overrides.origin, &self.cache, self.may_download).await?;
+        workspace.owns_root = self.is_on_copy;
         let mut manifests = match renderer {
             Renderer::Helm => {
                 let usage = self.usage.insert(Usage::default());

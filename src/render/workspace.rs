@@ -38,6 +38,8 @@ pub struct Workspace<'o, 'r> {
     /// The folder to render.
     pub folder: PathBuf,
     pub scratch: Scratch,
+    /// `root` is a private copy.
+    pub owns_root: bool,
     /// Absent for a local folder, which is rendered where it is.
     checkout: Option<(Checkout, &'o mut CommitTree<'r>)>,
     /// Of the files that the render was told to read, whether they exist or not.
@@ -86,6 +88,7 @@ impl<'o, 'r> Workspace<'o, 'r> {
             root,
             folder,
             scratch,
+            owns_root: false,
             checkout,
             file_names: HashSet::new(),
             may_download,
@@ -100,7 +103,7 @@ impl<'o, 'r> Workspace<'o, 'r> {
 
     /// Whether `path` is ours to write in. A user's own folder is not, nor is a cached chart.
     pub fn owns(&self, path: &Path) -> bool {
-        path.starts_with(self.scratch.path())
+        path.starts_with(self.scratch.path()) || (self.owns_root && path.starts_with(&self.root))
     }
 
     /// Checks out these further files and folders, as far as the commit has them.

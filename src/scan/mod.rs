@@ -36,7 +36,7 @@ pub use coverage::Coverage;
 use dropped_fields::OpenApiCache;
 pub use file::file;
 pub use object::{Found, object};
-pub use pauses::{OverduePause, PauseSearch};
+pub use pauses::{OverduePause, PauseSearch, Paused};
 pub use samples::lint_with_samples;
 use unmanaged::{Governed, Search};
 pub use unmanaged::{Unmanaged, UnmanagedFindings};

@@ -12,7 +12,7 @@ use crate::config::Config;
 use crate::declared::Snapshot;
 use crate::json::Object;
 use crate::kubernetes::{Catalog, LiveObject, ObjectName, ObjectRef, join_api_version};
-use crate::pause::{self, Pause, PausedFor};
+use crate::pause::{self, PausedFor, Pauses};
 use crate::text::some_of;
 use crate::verdict::break_glass::Grant;
 
@@ -27,9 +27,9 @@ pub struct PauseSearch<'c> {
 pub struct Paused {
     pub target: ObjectName,
     pub uid: String,
-    pub pause: Pause,
-    /// False once somebody has resumed it by hand.
-    pub is_in_force: bool,
+    pub pauses: Pauses,
+    /// The objects that it is paused for. There are none once somebody has resumed it by hand.
+    pub paused_for: Vec<PausedFor>,
 }
 
 /// A pause that has outlived its break-glass. This is also part of `diff`'s JSON.
@@ -76,14 +76,9 @@ impl<'c> PauseSearch<'c> {
             let mut each = |item: &str| {
                 let live = Object::parse_item(item, &api_version, &resource.kind)?;
                 let target = ObjectRef::of(&live).to_name(resource.namespaced);
-                let pause =
-                    Pause::recorded_on(&live).filter(|_| found.iter().all(|known| known.target != target));
-                found.extend(pause.map(|pause| Paused {
-                    target,
-                    uid: live.metadata("uid").unwrap_or_default().into(),
-                    is_in_force: pause.in_force(&live, self.config).is_some(),
-                    pause,
-                }));
+                if found.iter().all(|known| known.target != target) {
+                    found.push(Paused::new(target, &live, self.config));
+                }
                 Ok(())
             };
             let path = Api::path(&resource.group, version, "", &resource.plural, "");
@@ -99,15 +94,17 @@ impl<'c> PauseSearch<'c> {
     /// Those among `paused` that no open break-glass holds.
     pub async fn overdue(&self, api: &Api, paused: &[Paused]) -> Vec<OverduePause> {
         let mut overdue = Vec::new();
-        'pauses: for Paused { target, uid, pause, .. } in paused.iter().filter(|found| found.is_in_force) {
-            for open_object in &pause.paused_for {
+        'pauses: for Paused { target, uid, paused_for, .. } in
+            paused.iter().filter(|found| !found.paused_for.is_empty())
+        {
+            for open_object in paused_for {
                 if self.is_open(api, open_object).await {
                     continue 'pauses;
                 }
             }
             let close =
                 |open: &PausedFor| format!("driftgate break-glass {} --close", open.object().arguments());
-            let close = pause.paused_for.iter().map(close).collect();
+            let close = paused_for.iter().map(close).collect();
             overdue.push(OverduePause { paused: target.clone(), uid: uid.clone(), close });
         }
         overdue
@@ -127,9 +124,20 @@ impl<'c> PauseSearch<'c> {
 }
 
 impl Paused {
+    pub fn new(target: ObjectName, live: &Object<'_>, config: &Config) -> Self {
+        let (pauses, mut paused_for) = (Pauses::recorded_on(live), Vec::new());
+        let in_force = pauses.0.iter().filter(|pause| pause.in_force(live, config).is_some());
+        for open_object in in_force.flat_map(|pause| &pause.paused_for) {
+            if !paused_for.iter().any(|known: &PausedFor| known.is(&open_object.object())) {
+                paused_for.push(open_object.clone());
+            }
+        }
+        Self { target, uid: live.metadata("uid").unwrap_or_default().into(), pauses, paused_for }
+    }
+
     /// Whether it, or an object that holds it, is in this namespace.
     pub fn concerns(&self, namespace: &str) -> bool {
-        let paused_for = self.pause.paused_for.iter().map(|open_object| open_object.object().namespace);
+        let paused_for = self.paused_for.iter().map(|open_object| open_object.object().namespace);
         paused_for.chain([self.target.namespace.clone()]).any(|own| own.as_deref() == Some(namespace))
     }
 }

@@ -1,26 +1,17 @@
 //! Text that people write and read: names and patterns, places in files, and wording.
 
+mod encoding;
 mod pattern;
 mod problem;
 mod url;
 
 use std::borrow::Cow;
-use std::sync::Arc;
 use std::time::Duration;
 
+pub use encoding::{decode, encode_like};
 pub use pattern::Pattern;
 pub use problem::{Place, Problem};
 pub use url::without_credentials;
-
-/// UTF-8, or UTF-16 with a byte order mark: what kubectl accepts.
-pub fn decode(bytes: &[u8], name: &Arc<str>) -> Result<String, Problem> {
-    let (text, _, malformed) = encoding_rs::UTF_8.decode(bytes);
-    if malformed {
-        let line = text.lines().zip(1..).find(|(line, _)| line.contains(char::REPLACEMENT_CHARACTER));
-        return Err(Place::new(name, line.map_or(0, |(_, number)| number)).problem("not UTF-8 text"));
-    }
-    Ok(text.into_owned())
-}
 
 /// Cuts `text` to at most `limit` bytes, ending in `...` if anything was cut.
 pub fn shorten(mut text: String, limit: usize) -> String {
@@ -92,18 +83,6 @@ pub fn some_of(names: impl IntoIterator<Item = impl AsRef<str>>) -> String {
 #[cfg(test)]
 mod tests {
     use super::*;
-
-    #[test]
-    fn byte_order_marks_are_understood() {
-        let utf16: Vec<u8> = "\u{feff}a: é".encode_utf16().flat_map(u16::to_le_bytes).collect();
-        for bytes in ["\u{feff}a: é".as_bytes(), &utf16] {
-            assert_eq!(decode(bytes, &"a.yaml".into()).unwrap(), "a: é");
-        }
-        assert_eq!(
-            decode(b"a: 1\nb: \xe9", &"a.yaml".into()).unwrap_err().to_string(),
-            "a.yaml:2: not UTF-8 text"
-        );
-    }
 
     #[test]
     fn shortening_keeps_characters_whole() {

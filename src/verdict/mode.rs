@@ -2,9 +2,10 @@
 
 use std::time::Duration;
 
-use super::Context;
 use super::requester::Requester;
+use super::{Context, Judge};
 use crate::config::{Choice, Config, Mode, ModeOverride, Requesters, fits};
+use crate::declared::baseline::Baseline;
 use crate::declared::{Basis, Declaration};
 use crate::kubernetes::ObjectRef;
 use crate::kubernetes::identities::SERVICE_ACCOUNT_PREFIX;
@@ -48,14 +49,20 @@ impl ModeChoice {
         choices.enumerate().min_by_key(|(_, choice)| choice.mode)
     }
 
+    /// For a request's object, whether or not anything declares it.
+    pub fn of_any(judge: &Judge<'_, '_>) -> Mode {
+        let (config, request) = (&judge.context.world.snapshot.config, judge.request);
+        let declarations = Vec::from_iter(judge.baselines.iter().map(Baseline::declaration));
+        let undeclared = || {
+            entry_for_undeclared(config, request, judge.subject.id).map_or(config.mode, |entry| entry.mode)
+        };
+        Self::softest(judge.context, request, &declarations)
+            .map_or_else(undeclared, |(_, choice)| choice.mode)
+    }
+
     /// `modeOverrides` and the top level can make it softer than `unmanaged.mode`, and never stricter.
     pub fn of_unmanaged(config: &Config, request: &Request<'_>, id: ObjectRef<'_>) -> Self {
-        let entry = config.mode_overrides.iter().find(|entry| {
-            entry.sources.is_none()
-                && fits(&entry.kinds, [id.kind])
-                && fits(&entry.namespaces, Some(id.home()).filter(|home| !home.is_empty()))
-                && fits_user(entry, &request.user_info)
-        });
+        let entry = entry_for_undeclared(config, request, id);
         let overridden = entry.map(|entry| entry.mode);
         let mode = match config.unmanaged.mode {
             Some(own) => own.min(overridden.unwrap_or(own)),
@@ -103,6 +110,19 @@ impl ModeChoice {
             entry: entry.map(ModeOverride::cite),
         }
     }
+}
+
+fn entry_for_undeclared<'c>(
+    config: &'c Config,
+    request: &Request<'_>,
+    id: ObjectRef<'_>,
+) -> Option<&'c ModeOverride> {
+    config.mode_overrides.iter().find(|entry| {
+        entry.sources.is_none()
+            && fits(&entry.kinds, [id.kind])
+            && fits(&entry.namespaces, Some(id.home()).filter(|home| !home.is_empty()))
+            && fits_user(entry, &request.user_info)
+    })
 }
 
 /// Whether the object is in `audit` mode whoever writes it.

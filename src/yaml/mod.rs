@@ -1,19 +1,24 @@
-//! Reads YAML and JSON files as kubectl does (YAML 1.1), remembering each value's line.
+//! Reads YAML and JSON files as kubectl does (YAML 1.1), remembering each value's line, and edits them.
 
+mod edit;
 mod errors;
 mod node;
 mod reader;
 mod scalar;
+mod spelling;
 
 use std::sync::Arc;
 
 use serde_saphyr::{Budget, NonFiniteFloatPolicy, Options};
 
 use crate::MIB;
+use crate::json::Json;
 use crate::text::Problem;
+pub use edit::rewrite;
 pub use errors::{cause_of, line_of};
 pub use node::{Node, Value};
 use reader::Reader;
+pub use spelling::to_text;
 
 const MAX_DEPTH: usize = 100;
 /// In one document. A tree takes up to two hundred times the memory of its text.
@@ -50,6 +55,13 @@ pub fn document(text: &str, name: &Arc<str>) -> Result<Node, Problem> {
     let mut first = None;
     documents(text, name, |node| first = first.take().or(Some(node)))?;
     Ok(first.unwrap_or_default())
+}
+
+/// Each document of `text` that is not empty.
+pub fn trees(text: &str, name: &Arc<str>) -> Result<Vec<Json<'static>>, Problem> {
+    let mut trees = Vec::new();
+    documents(text, name, |node| trees.push(node.into_tree()))?;
+    Ok(trees)
 }
 
 /// For reading `text` into a type with serde.

@@ -137,6 +137,16 @@ impl Node {
         items.into_iter().flat_map(Self::into_objects).collect()
     }
 
+    pub fn into_tree(self) -> Json<'static> {
+        match self.value {
+            Value::Scalar(scalar) => scalar,
+            Value::List(entries) => Json::List(entries.into_iter().map(Self::into_tree).collect()),
+            Value::Map(members) => {
+                Json::Map(members.into_iter().map(|(key, node)| (key.into(), node.into_tree())).collect())
+            }
+        }
+    }
+
     pub fn to_json(&self) -> String {
         // Only a map with keys that are not strings could fail.
         serde_json::to_string(self).unwrap_or_default()

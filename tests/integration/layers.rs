@@ -7,8 +7,7 @@ use walkdir::WalkDir;
 
 /// No I/O, clock, async or metrics.
 const PURE: &str = "text hash json yaml kubernetes compare ignore config pause declared verdict lint adopt";
-const IMPURE: &str =
-    "bucket file telemetry tls fetch render cluster sync scan admission controllers server app cli";
+const IMPURE: &str = "bucket file telemetry tls fetch render cluster sync scan applier write_back admission controllers server app cli";
 /// For tests and fuzzing only.
 const OUTSIDE: &str = "lib main fixture fuzz";
 

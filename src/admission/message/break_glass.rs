@@ -8,6 +8,7 @@ use crate::kubernetes::ObjectName;
 use crate::kubernetes::review::Operation;
 use crate::text::shell_word;
 use crate::verdict::break_glass::{REASON, UNTIL, USUAL_LENGTH, suggested_end};
+use crate::verdict::pause::EarlyResume;
 use crate::verdict::{Drift, Offence};
 
 /// Empty if nobody may break the glass.
@@ -18,6 +19,14 @@ pub fn advice(decision: &Decision, config: &Config) -> String {
     let (end, cap) = (suggested_end(config, Timestamp::now()), config.break_glass.max_duration.0);
     let length = if cap < USUAL_LENGTH { format!(" --for {}s", cap.as_secs()) } else { String::new() };
     let command = |target: &str| format!("driftgate break-glass {target} --reason '<reason>'{length}");
+    // Opening the owner would let the write in, but its parent may undo that.
+    if decision.switched.as_ref().is_some_and(|switched| switched.pauses || decision.only_switches()) {
+        return format!(
+            "\nOnly members of breakGlass.groups may pause or resume an applier.\n\
+             In an incident, an administrator opens the object that needs the edit, and pauses its applier with it: {} --pause",
+            command("KIND/NAME -n NAMESPACE")
+        );
+    }
     let way = match decision.drift() {
         Some(drift @ Drift { offence: Offence::Release(_), .. }) => command(&drift.object.arguments()),
         // Flux takes back what is written under kubectl's own field managers.
@@ -42,11 +51,15 @@ pub fn advice(decision: &Decision, config: &Config) -> String {
             way
         }
     };
-    let pausing = match decision.only_switches() {
-        true => "\nOnly members of breakGlass.groups may pause or resume an applier.",
-        false => "",
-    };
-    format!("{pausing}\nIn an incident, an administrator can break the glass: {way}")
+    format!("\nIn an incident, an administrator can break the glass: {way}")
+}
+
+pub fn early_resume(EarlyResume { open_object, until, .. }: &EarlyResume) -> String {
+    format!(
+        "the applier is paused while {open_object} is open, until {until}, and would revert the fix; till then only \
+         members of breakGlass.groups may resume it: driftgate break-glass {} --close",
+        open_object.arguments()
+    )
 }
 
 /// The object of the request, as arguments for kubectl.

@@ -13,6 +13,7 @@ use crate::json::UNKNOWN;
 use crate::text::{age, count, one_line, shorten};
 use crate::verdict::break_glass::Grant;
 use crate::verdict::{Drift, Fields, Finding, HandOperation, HelmOperation, Offence, Softened};
+pub use break_glass::early_resume;
 pub use unmanaged::headline as unmanaged_headline;
 
 const MAX_FIELDS_IN_REJECTION: usize = 10;
@@ -41,7 +42,7 @@ fn rejection(decision: &Decision, drift: &Drift, lag: Option<Duration>) -> Strin
         text.extend(["\n  ", &line]);
     }
     text.extend(["\nRequested by ", &decision.about.user, ". "]);
-    text += &advice(drift);
+    text += &advice(drift, decision.switched.as_ref().is_some_and(|switched| switched.pauses));
     for hint in [behind_hint(drift), restore_hint(drift), trust_hint(decision)].iter().flatten() {
         text.extend(["\n", hint]);
     }
@@ -54,13 +55,17 @@ fn rejection(decision: &Decision, drift: &Drift, lag: Option<Duration>) -> Strin
     text
 }
 
-fn advice(drift: &Drift) -> String {
+fn advice(drift: &Drift, pauses: bool) -> String {
     let place = match (drift.provenance.is_from_git(), drift.provenance.release()) {
         (true, _) => "git",
         (false, Some(_)) => "the chart or values that the release is deployed from",
         (false, None) => "what it is deployed from",
     };
     match &drift.offence {
+        // A rule for the switch would let anybody turn it, unseen.
+        Offence::Fields(_) if pauses => {
+            format!("This pauses an applier. To do that for good, change it in {place}.")
+        }
         Offence::Fields(Fields { rule: Some(rule), .. }) => {
             format!("Change it in {place}, or add an ignore rule: {rule}")
         }
@@ -127,6 +132,9 @@ pub fn warnings(decision: &Decision, refusal: Option<&str>) -> Vec<String> {
         }
         _ => {}
     }
+    let resume =
+        decision.early_resume.as_ref().filter(|resume| refusal.is_none() && resume.mode != Mode::Audit);
+    lines.extend(resume.map(early_resume));
     lines.into_iter().map(|line| shorten(line, MAX_LINE)).collect()
 }
 

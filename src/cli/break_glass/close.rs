@@ -1,70 +1,145 @@
+//! Closes a break-glass: warns of what would be reverted, resumes the appliers, and brings their record up to date.
+
+use std::path::PathBuf;
+use std::time::Duration;
+
 use anyhow::ensure;
 use serde_json::json;
 
-use super::Session;
-use super::pausing::{Released, release};
+use super::pausing::release;
+use super::record_update::{self, HandEdits};
+use super::revert_warning;
+use crate::applier::{ManagingApplier, Reconciler, Session};
 use crate::cli::{Exit, print, remark};
-use crate::declared::annotation::Annotation;
-use crate::json::Object;
 use crate::kubernetes::ObjectName;
-use crate::pause::Pause;
-use crate::scan::PauseSearch;
-use crate::text::count;
+use crate::pause::{Pause, Released};
+use crate::scan::{PauseSearch, Paused};
+use crate::text::one_line;
 use crate::verdict::break_glass::{REASON, UNTIL};
 
-/// `parts` are the objects that `whole` stands for: itself, or those of a Helm release.
-pub async fn run(session: &Session, whole: &ObjectName, parts: &[ObjectName]) -> anyhow::Result<Exit> {
-    // By the owners' own records, since an object may have been deleted while it was open.
-    let (paused, warnings) =
-        PauseSearch::new(&session.config, Some(&session.catalog)).run(&session.api).await;
-    let (mut open, mut pauses) = (Vec::new(), Vec::new());
-    for object in parts {
-        let text = session.read(object).await?;
-        let live = text.as_deref().and_then(|text| Object::parse(text).ok());
-        let holds = |pause: &Pause| pause.paused_for.iter().any(|open_object| open_object.is(object));
-        let mut targets: Vec<_> =
-            paused.iter().filter(|found| holds(&found.pause)).map(|found| &found.target).collect();
-        if live.as_ref().and_then(Pause::recorded_on).is_some_and(|pause| holds(&pause))
-            && !targets.contains(&object)
-        {
-            targets.push(object);
-        }
-        ensure!(live.is_some() || !targets.is_empty(), "there is no {object}");
-        pauses.extend(targets.into_iter().map(|target| (target, object)));
-        let is_open =
-            live.is_some_and(|live| [REASON, UNTIL].iter().any(|key| live.annotation(key).is_some()));
-        open.extend(is_open.then_some(object));
-    }
+pub struct Closing {
+    pub config_file: Option<PathBuf>,
+    pub timeout: Duration,
+}
 
+/// One pause that an object holds.
+struct Held {
+    target: ObjectName,
+    pause: Pause,
+    object: ObjectName,
+    depth: usize,
+    /// Found out beforehand, since a parent that is resumed first may undo the rest itself.
+    outcome: Released,
+}
+
+/// `parts` are the objects that `whole` stands for: itself, or those of a Helm release.
+pub async fn run(
+    session: Session<'_>,
+    whole: &ObjectName,
+    parts: &[ObjectName],
+    closing: &Closing,
+) -> anyhow::Result<Exit> {
+    let (open, held) = survey(session, parts).await?;
     let patch = json!({"metadata": {"annotations": {REASON: null, UNTIL: null}}});
     for object in &open {
         session.patch("close", object, &patch, true).await?;
     }
-    for (target, object) in pauses {
-        print(&describe(release(session, target, object).await?, target))?;
+
+    let resumes_owner = held
+        .iter()
+        .any(|held| held.depth == 0 && held.outcome == Released::Resumed && !held.target.is(&held.object));
+    let edits = HandEdits::read(session, closing.config_file.as_deref(), parts, resumes_owner).await;
+    let edits = edits
+        .map_err(|why| warn(format_args!("cannot tell whether git has its edits: {why:#}")))
+        .ok()
+        .flatten();
+    let mut may_sync = false;
+    if let Some(edits) = &edits {
+        let reconciler = Reconciler::new(session, closing.timeout);
+        let is_paused = |depth| held.iter().any(|held| held.depth == depth);
+        let managing = record_update::deliver_commit(session, &reconciler, &edits.chain, is_paused).await;
+        let paused_parent = edits.chain.iter().skip(1).find(|parent| parent.pauses().next().is_some());
+        let stays_paused = held.iter().any(|held| held.depth == 0 && held.outcome != Released::Resumed);
+        let forecast = revert_warning::Forecast::new(session, &reconciler, edits, &managing).await;
+        may_sync = forecast.is_safe() || !managing.reverts_additions();
+        forecast.tell(&managing, paused_parent, stays_paused, !open.is_empty() || !held.is_empty())?;
     }
-    warnings.iter().for_each(|warning| remark(format_args!("warning: {warning}")));
-    if open.is_empty() {
-        print(&format!("{whole} is not open.\n"))?;
-        return Ok(Exit::Clean);
+
+    let reconciler = Reconciler::new(session, closing.timeout);
+    for (position, Held { target, pause, object, depth, outcome }) in held.iter().enumerate() {
+        release(session, target, pause, object, false).await?;
+        if held.get(position + 1).is_some_and(|next| (&next.target, next.depth) == (target, *depth)) {
+            continue;
+        }
+        print(&describe(outcome, target, pause))?;
+        // The fix may be in the owner's own manifest, which must arrive before the owner resumes.
+        if let Some(parent) = edits.as_ref().and_then(|edits| edits.chain.get(*depth)).filter(|_| *depth > 0)
+        {
+            let _ = reconciler.reconcile(parent).await;
+        }
     }
-    let mut drifted = 0;
-    for object in open {
-        let closed = session.patch("close", object, &patch, false).await?;
-        drifted += Object::parse(&closed).map_or(0, |closed| Annotation::of(&closed).fields.len());
+    for object in &open {
+        session.patch("close", object, &patch, false).await?;
     }
-    print(&format!("{whole} is closed.\n"))?;
-    if drifted > 0 {
-        let (fields, arguments) = (count(drifted, "field"), whole.arguments());
-        print(&format!("It has {fields} edited by hand and not yet deployed: driftgate diff {arguments}\n"))?;
+    print(&format!("{whole} is {}.\n", if open.is_empty() { "not open" } else { "closed" }))?;
+    if let Some(edits) = edits {
+        print(&edits.update_record(session, &reconciler, whole, may_sync).await)?;
     }
     Ok(Exit::Clean)
 }
 
-fn describe(released: Released, target: &ObjectName) -> String {
+pub fn warn(warning: impl std::fmt::Display) {
+    remark(format_args!("warning: {}", one_line(&warning.to_string())));
+}
+
+/// Those of `parts` that are open, and the pauses that they hold, parents first. Fails if one may not be released.
+async fn survey(session: Session<'_>, parts: &[ObjectName]) -> anyhow::Result<(Vec<ObjectName>, Vec<Held>)> {
+    // By the owners' own records, since an object may have been deleted while it was open.
+    let (mut paused, unlisted) =
+        PauseSearch::new(session.config, Some(session.catalog)).run(session.api).await;
+    let (mut open, mut held) = (Vec::new(), Vec::new());
+    for object in parts {
+        let (stored, before) = (session.find(object).await?, held.len());
+        let mut nearby = Vec::from_iter(stored.clone());
+        if let Some(stored) = stored.clone().filter(|_| unlisted.is_some())
+            && let Some(managing) = ManagingApplier::of(session, stored).await
+        {
+            nearby.extend(managing.chain(session).await.into_iter().filter_map(|link| link.owner));
+        }
+        for other in nearby {
+            if paused.iter().all(|found| !found.target.is(&other.name)) {
+                paused.push(Paused::new(other.name.clone(), &other.object(), session.config));
+            }
+        }
+        for (target, pause) in
+            paused.iter().flat_map(|found| found.pauses.0.iter().map(|pause| (&found.target, pause)))
+        {
+            let Some(depth) = pause.holder(object).map(|holder| holder.depth) else { continue };
+            let outcome = release(session, target, pause, object, true).await?;
+            held.push(Held {
+                target: target.clone(),
+                pause: pause.clone(),
+                object: object.clone(),
+                depth,
+                outcome,
+            });
+        }
+        ensure!(stored.is_some() || held.len() > before, "there is no {object}");
+        let is_open = stored.is_some_and(|stored| {
+            [REASON, UNTIL].iter().any(|key| stored.object().annotation(key).is_some())
+        });
+        open.extend(is_open.then(|| object.clone()));
+    }
+    unlisted.into_iter().for_each(warn);
+    held.sort_by_key(|held| std::cmp::Reverse(held.depth));
+    Ok((open, held))
+}
+
+fn describe(released: &Released, target: &ObjectName, pause: &Pause) -> String {
     match released {
+        Released::Resumed if pause.is_entry() => format!("{target} is as it was.\n"),
         Released::Resumed => format!("{target} is no longer paused.\n"),
-        Released::LeftAlone => format!("{target} was paused or resumed by hand since, and stays as it is.\n"),
+        Released::LeftAlone => format!("{target} was paused or resumed by hand, and stays as it is.\n"),
         Released::StillHeldBy(paused_for) => {
             let others: Vec<_> =
                 paused_for.iter().map(|open_object| open_object.object().to_string()).collect();

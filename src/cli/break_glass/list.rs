@@ -4,13 +4,13 @@ use jiff::Timestamp;
 use serde::Serialize;
 use serde_json::json;
 
-use super::Session;
+use crate::applier::Session;
 use crate::cli::progress::Progress;
 use crate::cli::{Exit, Output, print, remark};
 use crate::cluster::{Api, ApiError};
 use crate::json::Object;
 use crate::kubernetes::{LiveObject, ObjectName, ObjectRef, Resource};
-use crate::pause;
+use crate::pause::{self, PausedFor};
 use crate::scan::PauseSearch;
 use crate::text::count;
 use crate::verdict::break_glass::{Grant, UNTIL};
@@ -32,25 +32,24 @@ struct Open {
     paused: Option<String>,
 }
 
-pub async fn run(session: &Session, namespace: Option<&str>, output: Output) -> anyhow::Result<Exit> {
+pub async fn run(session: Session<'_>, namespace: Option<&str>, output: Output) -> anyhow::Result<Exit> {
     let (mut open, mut unread, mut progress) = (Vec::new(), Vec::new(), Progress::new());
-    let mut search = PauseSearch::new(&session.config, Some(&session.catalog));
+    let mut search = PauseSearch::new(session.config, Some(session.catalog));
     let resources = session.catalog.storable().filter(|resource| resource.kind != "Event");
     for resource in resources.filter(|resource| resource.namespaced || namespace.is_none()) {
         progress.show(format_args!("Looking through {}", resource.plural));
-        if look_through(&session.api, resource, namespace, &mut open, &mut search).await.is_err() {
+        if look_through(session.api, resource, namespace, &mut open, &mut search).await.is_err() {
             unread.push(resource.kind.as_str());
         }
     }
-    let (mut paused, unlisted) = search.run(&session.api).await;
+    let (mut paused, unlisted) = search.run(session.api).await;
     let mut warnings = Vec::from_iter(unlisted);
-    paused.retain(|found| found.is_in_force && namespace.is_none_or(|namespace| found.concerns(namespace)));
-    let overdue = search.overdue(&session.api, &paused).await;
+    paused.retain(|found| namespace.is_none_or(|namespace| found.concerns(namespace)));
+    let overdue = search.overdue(session.api, &paused).await;
     drop(progress);
     for open in &mut open {
-        let held = paused
-            .iter()
-            .find(|found| found.pause.paused_for.iter().any(|open_object| open_object.is(&open.object)));
+        let is_own = |holder: &PausedFor| holder.is(&open.object) && holder.depth == 0;
+        let held = paused.iter().find(|found| found.paused_for.iter().any(is_own));
         open.paused = held.map(|found| found.target.to_string());
     }
     if !unread.is_empty() {

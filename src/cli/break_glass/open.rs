@@ -4,13 +4,11 @@ use anyhow::Context;
 use jiff::Timestamp;
 use serde_json::json;
 
-use super::managing_applier::ManagingApplier;
-use super::{Session, pausing};
-use crate::cli::{Exit, complain, print};
+use super::pausing::Pausing;
+use crate::applier::{ManagingApplier, Session};
+use crate::cli::{Exit, print, remark};
 use crate::declared::release::is_release;
-use crate::json::Object;
 use crate::kubernetes::ObjectName;
-use crate::pause::PausedFor;
 use crate::text::{age, shell_word};
 use crate::verdict::break_glass::{REASON, UNTIL};
 
@@ -22,21 +20,19 @@ pub struct Opening {
 
 /// `parts` are the objects that `whole` stands for: itself, or those of a Helm release. The first holds any pause.
 pub async fn run(
-    session: &Session,
+    session: Session<'_>,
     whole: &ObjectName,
     parts: &[ObjectName],
     opening: &Opening,
 ) -> anyhow::Result<Exit> {
     let object = parts.first().unwrap_or(whole);
-    let text = session.read(object).await?.with_context(|| format!("there is no {object}"))?;
-    let live = Object::parse(&text).ok().with_context(|| format!("{object} is too large or too deep"))?;
-    let managing = ManagingApplier::of(session, object, &live).await;
+    let managing = ManagingApplier::of(session, session.read(object).await?).await;
 
     // Rounded down, so that the cap itself can be asked for, but never into the past.
     let until =
         Timestamp::from_second(Timestamp::now().as_second())? + opening.length.max(Duration::from_secs(2));
     let patch = json!({"metadata": {"annotations": {REASON: opening.reason, UNTIL: until}}});
-    let mut held = None;
+    let (mut pausing, mut held) = (Pausing::new(session, object, until), None);
     // So that nothing is left half done.
     for part in parts.iter().filter(|_| opening.pauses || parts.len() > 1) {
         session.patch("open", part, &patch, true).await?;
@@ -45,19 +41,23 @@ pub async fn run(
         let managing = managing.as_ref().with_context(|| {
             format!("cannot pause: nothing shows that Argo CD or Flux applied {object}; leave out --pause")
         })?;
-        held = Some(pausing::hold(session, managing, &PausedFor::new(object, until)).await?);
+        held = Some(pausing.hold(managing).await?);
     }
     for part in parts {
         if let Err(error) = session.patch("open", part, &patch, false).await {
-            if let Some(target) = held.as_ref().and_then(|held| held.newly_on.as_ref()) {
-                pausing::release(session, target, object).await.err().into_iter().for_each(complain);
-            }
+            pausing.take_back().await;
             return Err(error);
         }
     }
+    if let Some(managing) = managing.as_ref().filter(|_| !opening.pauses)
+        && let Err(why) = pausing.renew(managing).await
+    {
+        pausing.warnings.push(format!("anybody may resume {} meanwhile: {why:#}", managing.title));
+    }
+    pausing.warnings.iter().for_each(|warning| remark(format_args!("warning: {warning}")));
 
     let revert_forecast = match (held, &managing) {
-        (Some(held), _) => held.revert_forecast,
+        (Some(held), _) => held,
         (None, Some(managing)) => managing.revert_forecast(),
         (None, None) => {
             "Nothing shows that Argo CD or Flux applied it. Whatever does may revert an edit.".into()
@@ -70,7 +70,7 @@ pub async fn run(
             "People may create objects in it.\nTo see what they have:   driftgate diff -n {}",
             shell_word(&whole.name)
         ),
-        false => format!("To get an edit into git: driftgate adopt {arguments}"),
+        false => format!("To get an edit into git: driftgate adopt {arguments} --write CHECKOUT"),
     };
     print(&format!(
         "{whole} is open until {until}, for {}.\n{revert_forecast}\n{next}\n\

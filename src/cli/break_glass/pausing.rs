@@ -1,136 +1,221 @@
-//! Sets an applier's switch with a record of who needs it, and takes it back.
+//! Carries out a [`Plan`] with a record of who needs it, checks that it holds, and takes it back.
+
+use std::time::Duration;
 
 use anyhow::{Context, bail, ensure};
-use serde_json::Value;
+use jiff::Timestamp;
 
-use super::managing_applier::ManagingApplier;
-use super::{Session, failure};
-use crate::config::{PauseTarget, Switch};
-use crate::json::Object;
+use super::pause_plan::{Plan, Step, because_of};
+use crate::applier::{ManagingApplier, Reconciler, Session, Stored, is_synced};
+use crate::cli::complain;
+use crate::json::Json;
 use crate::kubernetes::ObjectName;
-use crate::pause::{MAX_PAUSED_FOR, Pause, PausedFor};
+use crate::pause::{MAX_PAUSED_FOR, Pause, PausedFor, Pauses, Released, Setting};
+use crate::text::one_line;
 
-/// An owner's controller writes its status all the time.
-const ATTEMPTS: usize = 8;
+/// For all parents together. Somebody is waiting to make a fix.
+const PATIENCE: Duration = Duration::from_secs(20);
+/// For a controller that we do not know, and so cannot ask.
+const UNKNOWN_CONTROLLERS_TURN: Duration = Duration::from_secs(5);
 
-pub struct Held {
-    pub revert_forecast: String,
-    /// The object that is paused, unless it already was for this break-glass.
-    pub newly_on: Option<ObjectName>,
+/// The pauses for one open object.
+pub struct Pausing<'p> {
+    session: Session<'p>,
+    object: &'p ObjectName,
+    until: Timestamp,
+    /// Those that this run has added the object to, parents first.
+    added: Vec<(ObjectName, Pause)>,
+    pub warnings: Vec<String>,
 }
 
-pub enum Released {
-    Resumed,
-    StillHeldBy(Vec<PausedFor>),
-    /// Somebody has set the switch by hand since.
-    LeftAlone,
-}
-
-pub async fn hold(
-    session: &Session,
-    managing: &ManagingApplier,
-    open_object: &PausedFor,
-) -> anyhow::Result<Held> {
-    if managing.unguarded.is_some_and(|why| why.is_orphan()) {
-        return Ok(Held { revert_forecast: managing.revert_forecast(), newly_on: None });
+impl<'p> Pausing<'p> {
+    pub fn new(session: Session<'p>, object: &'p ObjectName, until: Timestamp) -> Self {
+        Self { session, object, until, added: Vec::new(), warnings: Vec::new() }
     }
-    let (switch, target) = match managing.pause() {
-        Some(set) => set,
-        None => first_that_takes(session, managing).await?,
-    };
-    let is_new = update(session, "pause", target, |live| {
-        let ours = Pause::recorded_on(live).filter(|pause| pause.in_force(live, &session.config).is_some());
-        if ours.is_none() && switch.is_set_in(&live.tree) {
-            return Ok((None, None));
+
+    /// Gives the lines that tell what is paused. If it fails, nothing is.
+    pub async fn hold(&mut self, managing: &ManagingApplier) -> anyhow::Result<String> {
+        if managing.unguarded.is_some_and(|why| why.is_orphan()) {
+            return Ok(managing.revert_forecast());
         }
-        let mut pause = ours.unwrap_or_else(|| Pause::new(switch, live));
-        let before = pause.paused_for.len();
-        pause.paused_for.retain(|other| !other.is(&open_object.object()));
-        pause.paused_for.push(open_object.clone());
-        ensure!(
-            pause.paused_for.len() <= MAX_PAUSED_FOR,
-            "{target} is paused for the limit of {MAX_PAUSED_FOR} objects"
-        );
-        let patch = if pause.at == switch.at { pause.setting(switch) } else { pause.recording() };
-        Ok((Some(patch), Some(pause.paused_for.len() > before)))
-    });
-    let title = &managing.title;
-    Ok(match is_new.await? {
-        None => Held {
-            revert_forecast: format!("{} --close will leave that as it is.", managing.revert_forecast()),
-            newly_on: None,
-        },
-        Some(is_new) => {
-            let extent = if switch.of == PauseTarget::Object { "this object" } else { "all of its objects" };
-            Held {
-                revert_forecast: format!(
-                    "{title} is paused for {extent} until --close ({switch}), and will not revert an edit."
-                ),
-                newly_on: is_new.then(|| target.clone()),
+        let (mut managing, mut distrusted) = (managing.clone(), Vec::new());
+        loop {
+            let plan = Plan::new(self.session, managing.clone(), &distrusted).await?;
+            let outcome = self.carry_out(&plan).await;
+            if matches!(outcome, Ok(None)) {
+                return Ok(self.describe(&plan));
+            }
+            self.take_back().await;
+            let undoer = outcome?.unwrap_or_default();
+            let can_be_paused = plan.parent.is_some_and(|parent| parent.title == undoer);
+            if !can_be_paused || distrusted.contains(&undoer) {
+                bail!(
+                    "the pause of {} does not hold, as {undoer} undoes it; nothing was changed",
+                    managing.title
+                );
+            }
+            distrusted.push(undoer);
+            let again = ManagingApplier::of(self.session, self.session.read(self.object).await?).await;
+            managing = again.unwrap_or(managing);
+        }
+    }
+
+    /// Without `--pause`: notes the new end on the pauses that there are, so that only the groups can end them till then.
+    pub async fn renew(&mut self, managing: &ManagingApplier) -> anyhow::Result<()> {
+        if managing.pauses().any(|(switch, _)| switch.value.is_some()) {
+            let plan = Plan::new(self.session, managing.clone(), &[]).await?;
+            let is_set =
+                |step: &Step| step.settings.iter().all(|setting| setting.is_set_in(&step.target.tree));
+            for (depth, step) in plan.steps.iter().enumerate().take_while(|(_, step)| is_set(step)) {
+                self.write(step, depth, false).await?;
             }
         }
-    })
-}
+        Ok(())
+    }
 
-/// An older version of the applier lacks some switches, which the API server then drops without a word.
-async fn first_that_takes<'k>(
-    session: &Session,
-    managing: &'k ManagingApplier,
-) -> anyhow::Result<(&'k Switch, &'k ObjectName)> {
-    let title = &managing.title;
-    ensure!(
-        !managing.applier.run_by_people,
-        "there is nothing to pause, as {title} reverts no edit by itself; leave out --pause"
-    );
-    for switch in managing.applier.pauses.iter().filter(|switch| switch.value.is_some()) {
-        let Some((target, _)) = managing.target(switch) else { continue };
-        let patch = Pause::new(switch, &Object::default()).setting(switch);
-        let text = session.patch("pause", target, &patch, true).await?;
-        if Object::parse(&text).is_ok_and(|after| switch.is_set_in(&after.tree)) {
-            return Ok((switch, target));
+    pub async fn take_back(&mut self) {
+        for (target, pause) in std::mem::take(&mut self.added).iter().rev() {
+            release(self.session, target, pause, self.object, false)
+                .await
+                .err()
+                .into_iter()
+                .for_each(complain);
         }
     }
-    bail!("cannot pause {title} from this cluster; pause it where it runs, and leave out --pause")
-}
 
-/// Takes `object` off the list of those that `target` is paused for.
-pub async fn release(
-    session: &Session,
-    target: &ObjectName,
-    object: &ObjectName,
-) -> anyhow::Result<Released> {
-    let decide = |live: &Object<'_>| {
-        let Some(mut pause) = Pause::recorded_on(live) else { return Ok((None, Released::LeftAlone)) };
-        pause.paused_for.retain(|open_object| !open_object.is(object));
-        Ok(match pause.in_force(live, &session.config) {
-            None => (Some(Pause::forgetting()), Released::LeftAlone),
-            Some(_) if pause.paused_for.is_empty() => (Some(pause.undoing()), Released::Resumed),
-            Some(_) => (Some(pause.recording()), Released::StillHeldBy(pause.paused_for)),
-        })
-    };
-    update(session, "resume", target, decide).await
-}
+    /// Gives who has undone it, if somebody has.
+    async fn carry_out(&mut self, plan: &Plan) -> anyhow::Result<Option<String>> {
+        let reconciler = Reconciler::new(self.session, PATIENCE);
+        for is_dry_run in [true, false] {
+            for (depth, step) in plan.steps.iter().enumerate().rev() {
+                let below = depth.checked_sub(1).and_then(|below| plan.steps.get(below));
+                self.write(step, depth, is_dry_run)
+                    .await
+                    .with_context(|| because_of(&step.managing, below))?;
+                // It works from a cache, which must have the entry before the Application changes.
+                if step.managing.is_application_set() && !is_dry_run {
+                    self.give_turn(&reconciler, &step.managing).await;
+                }
+            }
+        }
+        for (depth, step) in plan.steps.iter().enumerate().rev() {
+            let above = plan.steps.get(depth + 1).map(|above| &above.managing);
+            let (mut undoer, mut is_doomed) = (above.map(|above| above.title.clone()), false);
+            let is_running = |above: &&Step| above.switch().is_none() || !above.is_on_owner();
+            let running = plan.steps.get(depth + 1).filter(is_running).map(|above| &above.managing);
+            if let Some(parent) = running.or(plan.parent.as_ref().filter(|_| above.is_none())) {
+                undoer = Some(parent.title.clone());
+                // Argo CD heals after a delay, but shows at once that it will.
+                let synced = |owner: Option<Stored>| is_synced(&owner?.tree, &step.target.name);
+                is_doomed = synced(self.give_turn(&reconciler, parent).await) == Some(false)
+                    && synced(parent.owner.clone()) == Some(true);
+            } else if above.is_none() && step.is_on_owner() {
+                undoer = controller_of(&step.target);
+                if undoer.is_some() {
+                    tokio::time::sleep(UNKNOWN_CONTROLLERS_TURN).await;
+                }
+            }
+            let after = self.session.read(&step.target.name).await?;
+            if is_doomed || !step.settings.iter().all(|setting| setting.is_set_in(&after.tree)) {
+                return Ok(Some(undoer.unwrap_or_else(|| "another writer".into())));
+            }
+        }
+        Ok(None)
+    }
 
-/// Writes the patch that `decide` makes of the object, unless that has changed meanwhile.
-async fn update<T>(
-    session: &Session,
-    verb: &str,
-    target: &ObjectName,
-    decide: impl Fn(&Object<'_>) -> anyhow::Result<(Option<Value>, T)>,
-) -> anyhow::Result<T> {
-    for _ in 0..ATTEMPTS {
-        let text = session.read(target).await?.with_context(|| format!("there is no {target}"))?;
-        let live = Object::parse(&text).ok().with_context(|| format!("{target} is too large or too deep"))?;
-        let (mut patch, outcome) = match decide(&live)? {
-            (Some(patch), outcome) => (patch, outcome),
-            (None, outcome) => return Ok(outcome),
+    /// Gives the parent as it is afterwards.
+    async fn give_turn(&mut self, reconciler: &Reconciler<'_>, parent: &ManagingApplier) -> Option<Stored> {
+        if parent.applier.run_by_people || parent.unguarded.is_some() {
+            return None;
+        }
+        let reconciled = reconciler.reconcile(parent).await;
+        let warn = |why: &anyhow::Error| {
+            format!("could not check that {} leaves the pause alone: {why}", parent.title)
         };
-        patch["metadata"]["resourceVersion"] = live.metadata("resourceVersion").into();
-        match session.api.merge(&session.path(target)?, &patch, false).await {
-            Ok(_) => return Ok(outcome),
-            Err(error) if error.code == Some(409) => {}
-            Err(error) => return Err(failure(verb, target, &error)),
-        }
+        let warning = reconciled.as_ref().err().map(warn);
+        self.warnings.extend(warning.filter(|warning| !self.warnings.contains(warning)));
+        reconciled.ok()
     }
-    bail!("cannot {verb} {target}: it keeps changing; try again")
+
+    async fn write(&mut self, step: &Step, depth: usize, is_dry_run: bool) -> anyhow::Result<()> {
+        let (target, holder) = (&step.target.name, PausedFor::new(self.object, self.until, depth));
+        // An Application without `automated` has nothing that could be set, or undone.
+        for setting in
+            step.settings.iter().filter(|_| step.switch().is_none_or(|switch| switch.value.is_some()))
+        {
+            let decide = |stored: &Stored| {
+                let live = stored.object();
+                let mut pauses = Pauses::recorded_on(&live);
+                let is_known =
+                    pauses.0.iter().any(|pause| pause.is_of(setting) && pause.holder(self.object).is_some());
+                let patch = pauses.add(setting, &holder, &live);
+                ensure!(
+                    pauses.holders() <= MAX_PAUSED_FOR,
+                    "{target} is paused for the limit of {MAX_PAUSED_FOR} objects"
+                );
+                Ok((Some(patch), pauses.0.pop().filter(|_| !is_known && !is_dry_run)))
+            };
+            let added = self.session.update("pause", target, is_dry_run, decide).await?;
+            self.added.extend(added.map(|pause| (target.clone(), pause)));
+        }
+        Ok(())
+    }
+
+    fn describe(&mut self, Plan { steps, parent }: &Plan) -> String {
+        let line = |(depth, step): (usize, &Step)| {
+            let (title, object) = (&step.managing.title, &step.managing.object.name);
+            let how = step.switch().map_or_else(
+                || step.settings.iter().take(1).map(Setting::path).collect(),
+                ToString::to_string,
+            );
+            let extent = match (step.switch().is_some() && step.is_on_owner(), depth) {
+                (true, _) => "all of its objects".into(),
+                (false, 0) => "this object".into(),
+                (false, _) => format!("{object} alone"),
+            };
+            match depth {
+                0 if step.is_paused_otherwise(self.session) => {
+                    format!("{} --close will leave that as it is.", step.managing.revert_forecast())
+                }
+                0 => format!(
+                    "{title} is paused for {extent} until --close ({how}), and will not revert an edit."
+                ),
+                _ if step.is_paused_otherwise(self.session) => {
+                    format!("{title} would undo that, but is paused ({how}).")
+                }
+                _ if step.switch().is_none() => format!("{title} is told to leave that alone ({how})."),
+                _ => format!("{title} would undo that, and is paused too, for {extent} ({how})."),
+            }
+        };
+        let lines = Vec::from_iter(steps.iter().enumerate().map(line)).join("\n");
+        let mut settings = steps.last().into_iter().flat_map(|step| &step.settings);
+        let deployer = parent.as_ref().filter(|parent| settings.any(|setting| parent.undoes(setting)));
+        self.warnings.extend(
+            deployer.map(|parent| format!("the next deploy of {} will undo the pause", parent.title)),
+        );
+        lines
+    }
+}
+
+fn controller_of(stored: &Stored) -> Option<String> {
+    let mut references = stored.tree.list_at(&["metadata", "ownerReferences"]).iter();
+    let reference = references.find(|reference| reference.get("controller") == Some(&Json::Bool(true)))?;
+    Some(one_line(&format!("{} {}", reference.text_at(&["kind"])?, reference.text_at(&["name"])?)).into())
+}
+
+/// Takes `object` off the list of those that `pause` on `target` is for.
+pub async fn release(
+    session: Session<'_>,
+    target: &ObjectName,
+    pause: &Pause,
+    object: &ObjectName,
+    is_dry_run: bool,
+) -> anyhow::Result<Released> {
+    let decide = |stored: &Stored| {
+        let live = stored.object();
+        let (patch, released) =
+            Pauses::recorded_on(&live).remove(pause, object, &live, session.config).unzip();
+        Ok((patch, released.unwrap_or(Released::LeftAlone)))
+    };
+    session.update("resume", target, is_dry_run, decide).await
 }

@@ -2,20 +2,20 @@
 
 use anyhow::{Context, bail, ensure};
 
-use super::Session;
+use crate::applier::Session;
 use crate::cluster::WantedReleases;
 use crate::kubernetes::ObjectName;
 
 /// Those that exist.
-pub async fn objects(session: &Session, name: &ObjectName) -> anyhow::Result<Vec<ObjectName>> {
-    let (id, api) = (name.id(), &session.api);
+pub async fn objects(session: Session<'_>, name: &ObjectName) -> anyhow::Result<Vec<ObjectName>> {
+    let (id, api) = (name.id(), session.api);
     let appliers: Vec<_> = session.config.known_appliers().filter(|row| row.uses_helm()).cloned().collect();
     let wanted = WantedReleases {
         namespaces: Some([id.namespace.into()].into()),
         name: Some(id.name.into()),
         counts_hand_revisions: true,
     };
-    let owners = api.read_owners(&appliers, &session.catalog, name.namespace.as_slice()).await;
+    let owners = api.read_owners(&appliers, session.catalog, name.namespace.as_slice()).await;
     let releases = api.read_releases(&appliers, &owners, &wanted).await;
     let installed_here = || releases.all().find(|release| release.namespace == id.namespace);
     let release = releases.named(id.name, id.namespace).or_else(installed_here).with_context(|| {
@@ -30,7 +30,7 @@ pub async fn objects(session: &Session, name: &ObjectName) -> anyhow::Result<Vec
     for id in release.objects() {
         let Some(resource) = session.catalog.get(id.group, id.kind) else { continue };
         let object = id.to_name(resource.namespaced);
-        if session.read(&object).await?.is_some() {
+        if session.find(&object).await?.is_some() {
             existing.push(object);
         }
     }

@@ -59,6 +59,10 @@ pub struct Applier {
     pub pauses: Vec<Switch>,
     /// It reverts an edit unprompted if all of these are set. Absent where that is not known.
     pub reverts_if: Option<Vec<Switch>>,
+    /// Reverting also removes the fields that kubectl has added.
+    #[serde(default)]
+    pub reverts_additions: bool,
+    pub reconcile: Option<ReconcileRequest>,
     /// The command that applies an owner again. `{name}`, `{namespace}` and `{namespace/name}` stand for the owner.
     pub restore: Option<String>,
     pub owner: Option<OwnerKind>,
@@ -70,6 +74,17 @@ pub struct Applier {
     /// Where it is followed, and who it is there. There is one for each entry of `appliers` that names it.
     #[serde(skip)]
     pub scopes: Vec<ApplierScope>,
+}
+
+/// The annotation that asks an owner or its source to reconcile now.
+#[derive(Debug, Clone, Deserialize)]
+#[serde(deny_unknown_fields, rename_all = "camelCase")]
+pub struct ReconcileRequest {
+    pub annotation: String,
+    /// Without one, it is the time.
+    pub value: Option<String>,
+    /// Where the controller repeats the value once it is done. Without this, it removes the annotation.
+    pub handled_at: Option<String>,
 }
 
 /// Which Helm releases are an applier's.

@@ -3,6 +3,7 @@
 use super::Applied;
 use crate::ignore::Pointer;
 use crate::json::Json;
+use crate::pause;
 
 /// Keys of `argocd-cmd-params-cm`.
 const POLICY: &str = "applicationsetcontroller.policy";
@@ -15,7 +16,7 @@ pub fn preserved_fields(object: &Json<'_>) -> Json<'static> {
     let pointers = ["labels", "annotations"].into_iter().flat_map(|map| {
         let own = object.list_at(&["spec", "preservedFields", map]).iter().filter_map(Json::text);
         let global = object.text_at(&["data", &format!("{PRESERVED_PREFIX}{map}")]).unwrap_or_default();
-        let keys = own.chain(global.split(',').map(str::trim)).filter(|key| !key.is_empty());
+        let keys = own.chain(global.split(',').map(str::trim)).filter(|key| !["", pause::KEY].contains(key));
         keys.map(move |key| Json::Text(Pointer::spell(["metadata", map, key]).into()))
     });
     let pointers: Vec<_> = pointers.collect();

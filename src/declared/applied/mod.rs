@@ -10,7 +10,7 @@ mod locations;
 mod owner;
 mod owner_source;
 mod owners;
-mod paths;
+pub mod paths;
 mod releases;
 mod unguarded;
 

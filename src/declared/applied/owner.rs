@@ -19,6 +19,7 @@ use crate::ignore::RuleSet;
 use crate::ignore::import::{import_list, import_settings};
 use crate::json::{Json, Object};
 use crate::kubernetes::{LiveObject, ObjectRef};
+use crate::pause::application_set::is_our_rule;
 
 pub const INSTALLATION_ID: &str = "installationID";
 
@@ -114,8 +115,12 @@ impl OwnerSource {
         let is_settings = id.kind == "ConfigMap";
         let written =
             if is_settings { declared.get("data") } else { first(declared, &self.owner_kind.rules) };
-        let (written, preserved) =
-            (written.unwrap_or(&Json::Null), application_set::preserved_fields(declared));
+        let mut written = written.cloned().unwrap_or_default();
+        // What `break-glass --pause` has added is for the ApplicationSet's controller, and excuses nobody's edit.
+        if let Json::List(rules) = &mut written {
+            rules.retain(|rule| !is_our_rule(rule));
+        }
+        let (written, preserved) = (&written, application_set::preserved_fields(declared));
         let fingerprint = written.fingerprint() ^ preserved.fingerprint().rotate_left(1);
         if let Some(before) = before.filter(|before| before.rules_fingerprint == fingerprint) {
             return (before.rules.clone(), fingerprint);

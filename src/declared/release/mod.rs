@@ -23,7 +23,7 @@ use crate::kubernetes::{ObjectName, ObjectRef};
 pub use all::Releases;
 pub use history::History;
 pub use record::{Driver, RECORD_PREFIX, Record, ReleaseKey, Status};
-pub use revision::{NAME_MARK, NAMESPACE_MARK, PRE_DELETE, Revision, StoredRelease};
+pub use revision::{NAME_MARK, NAMESPACE_MARK, PRE_DELETE, Revision, StoredRelease, unpack_json};
 
 /// A release is no Kubernetes object, but commands and messages name it like one of this group and kind.
 pub const GROUP: &str = "helm.sh";

@@ -127,12 +127,19 @@ impl Record {
 
     /// The Secret or ConfigMap itself.
     pub fn object(&self) -> ObjectName {
+        self.key.record(self.revision)
+    }
+}
+
+impl ReleaseKey {
+    /// The Secret or ConfigMap that has this revision.
+    pub fn record(&self, revision: u32) -> ObjectName {
         ObjectName {
             group: String::new(),
             version: "v1".into(),
-            kind: self.key.driver.kind().into(),
-            namespace: Some(self.key.storage_namespace.clone()),
-            name: format!("{RECORD_PREFIX}{}.v{}", self.key.name, self.revision),
+            kind: self.driver.kind().into(),
+            namespace: Some(self.storage_namespace.clone()),
+            name: format!("{RECORD_PREFIX}{}.v{revision}", self.name),
         }
     }
 }

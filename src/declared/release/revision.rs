@@ -98,21 +98,26 @@ pub struct Revision {
 
 impl StoredRelease {
     pub fn unpack(driver: Driver, record: &Object<'_>) -> Result<Self, Damage> {
-        let decode = |text: &[u8]| BASE64_STANDARD.decode(text).map_err(|_| Damage::NotBase64);
-        let data = record.tree.text_at(&["data", "release"]).ok_or(Damage::Empty)?.as_bytes();
-        let encoded = if driver == Driver::Secret { Cow::Owned(decode(data)?) } else { Cow::Borrowed(data) };
-        let mut json = decode(&encoded)?;
-        // Helm reads a record that is not compressed too.
-        if json.starts_with(&GZIP) {
-            let packed = std::mem::take(&mut json);
-            let mut stream = GzDecoder::new(&packed[..]).take(MAX_UNPACKED as u64 + 1);
-            stream.read_to_end(&mut json).map_err(|_| Damage::NotGzip)?;
-        }
-        if json.len() > MAX_UNPACKED {
-            return Err(Damage::TooLarge);
-        }
-        serde_json::from_slice(&json).map_err(|_| Damage::NotJson)
+        serde_json::from_slice(&unpack_json(driver, record)?).map_err(|_| Damage::NotJson)
     }
+}
+
+/// All of the release, with its chart and the values that it was given.
+pub fn unpack_json(driver: Driver, record: &Object<'_>) -> Result<Vec<u8>, Damage> {
+    let decode = |text: &[u8]| BASE64_STANDARD.decode(text).map_err(|_| Damage::NotBase64);
+    let data = record.tree.text_at(&["data", "release"]).ok_or(Damage::Empty)?.as_bytes();
+    let encoded = if driver == Driver::Secret { Cow::Owned(decode(data)?) } else { Cow::Borrowed(data) };
+    let mut json = decode(&encoded)?;
+    // Helm reads a record that is not compressed too.
+    if json.starts_with(&GZIP) {
+        let packed = std::mem::take(&mut json);
+        let mut stream = GzDecoder::new(&packed[..]).take(MAX_UNPACKED as u64 + 1);
+        stream.read_to_end(&mut json).map_err(|_| Damage::NotGzip)?;
+    }
+    if json.len() > MAX_UNPACKED {
+        return Err(Damage::TooLarge);
+    }
+    Ok(json)
 }
 
 impl Revision {

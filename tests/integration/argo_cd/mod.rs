@@ -2,5 +2,6 @@
 
 mod application_sets;
 mod applications;
+mod incidents;
 mod own_writes;
 pub mod rig;

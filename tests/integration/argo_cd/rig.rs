@@ -180,6 +180,12 @@ impl ArgoCd {
         )
     }
 
+    /// driftgate as the administrator. `line` is split at spaces.
+    pub fn driftgate(&self, line: &str) -> Ran {
+        let mut driftgate = self.cluster().client(crate::support::BINARY);
+        run(driftgate.args(line.split(' ')).current_dir(self.release.project.path("")), "")
+    }
+
     /// For a command of Argo CD's, whose exit codes are its own.
     #[track_caller]
     pub fn assert_cli_denied(&self, arguments: &str, why: &str) {

@@ -86,7 +86,9 @@ fn each_applier_has_its_outlook(scene: &Scene) {
 
 fn an_owner_stays_paused_until_its_last_object_closes(scene: &Scene) {
     let state = || {
-        let application = scene.cluster.get("application/shop");
+        let mut application = scene.cluster.get("application/shop");
+        // No controller is here to take this request away.
+        application["metadata"]["annotations"].as_object_mut().unwrap().remove("argocd.argoproj.io/refresh");
         json!([
             application["spec"],
             application["metadata"]["labels"],
@@ -116,13 +118,8 @@ fn an_owner_stays_paused_until_its_last_object_closes(scene: &Scene) {
 }
 
 fn suspend(scene: &Scene, value: &str) {
-    scene
-        .cluster
-        .kubectl(
-            "dev",
-            &format!(r#"patch helmrelease/shop --type=merge -p {{"spec":{{"suspend":{value}}}}}"#),
-        )
-        .ok();
+    let patch = format!(r#"{{"spec":{{"suspend":{value}}}}}"#);
+    scene.cluster.admin(&["patch", "helmrelease/shop", "--type=merge", "-p", &patch], "").ok();
 }
 
 fn a_pause_by_hand_is_left_alone(scene: &Scene) {

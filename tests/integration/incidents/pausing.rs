@@ -2,8 +2,8 @@
 
 use serde_json::json;
 
-use super::support::{ARGO, HELM, KUSTOMIZE, Scene, deployment, owner};
-use crate::support::{Project, WEB, assert_has, eventually, review, run, yaml};
+use super::support::{ARGO, HELM, KUSTOMIZE, Scene, assert_one_error, deployment, owner};
+use crate::support::{Project, WEB, assert_has, beside, eventually, review, run, yaml};
 
 #[test]
 fn the_real_flux_program_suspends_and_resumes_for_administrators_only() {
@@ -95,4 +95,106 @@ fn each_switch_is_allowed_to_the_groups_in_every_mode_and_is_drift_for_others() 
             assert_eq!(action("system:masters", edit), mode, "{edit:?}");
         }
     }
+}
+
+#[test]
+fn only_the_groups_resume_while_the_break_glass_is_open() {
+    let scene = Scene::following("mode: reject");
+    scene.apply(KUSTOMIZE, owner(HELM, json!({"interval": "10m"})));
+    scene.apply(HELM, deployment("web"));
+    scene.apply(KUSTOMIZE, deployment("api"));
+    let dev = scene.cluster.kubeconfig_as("dev");
+    let flux = |verb: &str| {
+        let mut flux = scene.cluster.client("flux");
+        run(flux.env("KUBECONFIG", &dev).args([verb, "helmrelease", "--all", "--namespace=shop"]), "")
+            .output()
+    };
+    let is_suspended = || scene.cluster.get("helmrelease/shop")["spec"]["suspend"] == true;
+    let refusal = "only members of breakGlass.groups may resume it";
+
+    for name in ["web", "api"] {
+        scene.driftgate(&format!("break-glass deploy/{name} --reason x --pause")).ok();
+        assert_one_error(
+            scene.driftgate(&format!("break-glass deploy/{name} --close --kubeconfig {}", dev.display())),
+            refusal,
+        );
+        assert!(scene.annotations(&format!("deploy/{name}"))["driftgate.dev/break-glass"].is_string());
+    }
+    assert_has(&flux("resume"), &[refusal, "Deployment shop/web is open"]);
+    assert!(is_suspended());
+    for command in [
+        "annotate helmrelease/shop driftgate.dev/pause-",
+        "annotate deploy/api kustomize.toolkit.fluxcd.io/reconcile-",
+    ] {
+        assert_has(&scene.cluster.kubectl("dev", command).exits(1).stderr, &[refusal]);
+    }
+    scene.driftgate("break-glass deploy/web --close").ok();
+
+    // A pause by hand is kept from them too, but only until the break-glass ends.
+    run(scene.cluster.client("flux").args(["suspend", "helmrelease", "shop", "--namespace=shop"]), "").ok();
+    scene.driftgate("break-glass deploy/web --reason x").ok();
+    assert_has(&flux("resume"), &[refusal]);
+    scene.driftgate("break-glass deploy/web --reason x --for 2s").ok();
+    eventually("it may be resumed", || !flux("resume").contains(refusal));
+    assert!(!is_suspended());
+
+    scene.project.write("config.yaml", "mode: annotate\nappliers: [argocd, flux]");
+    let resume = || {
+        scene
+            .cluster
+            .kubectl("dev", "annotate deploy/api kustomize.toolkit.fluxcd.io/reconcile- --dry-run=server")
+    };
+    eventually("annotate mode lets it in", || resume().code == 0);
+    assert_has(&resume().stderr, &["Warning", refusal]);
+}
+
+#[test]
+fn a_parent_that_declares_the_switch_is_paused_for_that_one_owner() {
+    let scene = Scene::following("mode: reject");
+    scene.create(&owner(KUSTOMIZE, json!({})));
+    scene.apply(KUSTOMIZE, owner(HELM, json!({"suspend": false})));
+    ["web", "api"].into_iter().for_each(|name| scene.apply(HELM, deployment(name)));
+    let state = || {
+        let release = scene.cluster.get("helmrelease/shop");
+        let annotations = &release["metadata"]["annotations"];
+        let has_record = annotations["driftgate.dev/pause"].is_string();
+        json!([release["spec"]["suspend"], annotations["kustomize.toolkit.fluxcd.io/reconcile"], has_record])
+    };
+    for name in ["web", "api"] {
+        let opened = scene.driftgate(&format!("break-glass deploy/{name} --reason x --pause")).exits(0);
+        assert_has(
+            &opened.stdout,
+            &["Kustomization shop/shop would undo that, and is paused too, for HelmRelease shop/shop alone"],
+        );
+        assert_has(&opened.stderr, &["could not check that Kustomization shop/shop leaves the pause alone"]);
+    }
+    scene.driftgate("break-glass deploy/web --close").ok();
+    assert_eq!(state(), json!([true, "disabled", true]));
+    scene.driftgate("break-glass deploy/api --close").ok();
+    assert_eq!(state(), json!([false, null, false]));
+    assert_eq!(scene.cluster.get("kustomization/shop")["spec"], json!({}));
+}
+
+#[test]
+fn a_pause_that_is_undone_fails_and_leaves_nothing_behind() {
+    let scene = Scene::following("mode: reject");
+    let mut release = owner(HELM, json!({"suspend": false}));
+    let controller = json!({"apiVersion": "example.com/v1", "kind": "Tenant", "name": "shop", "uid": "1", "controller": true});
+    release["metadata"]["ownerReferences"] = json!([controller]);
+    scene.create(&release);
+    scene.apply(HELM, deployment("web"));
+    let resume = ["patch", "helmrelease/shop", "--type=merge", "-p", r#"{"spec":{"suspend":false}}"#];
+    beside(
+        || drop(scene.cluster.admin(&resume, "")),
+        || {
+            assert_one_error(
+                scene.driftgate("break-glass deploy/web --reason x --pause"),
+                "as Tenant shop undoes it",
+            )
+        },
+    );
+    assert_eq!(
+        [scene.annotations("helmrelease/shop"), scene.annotations("deploy/web")],
+        [json!(null), json!(null)]
+    );
 }

@@ -40,6 +40,7 @@ impl Scene {
             ("kustomize.toolkit.fluxcd.io", "v1", "Kustomization"),
             ("helm.toolkit.fluxcd.io", "v2", "HelmRelease"),
             ("argoproj.io", "v1alpha1", "Application"),
+            ("source.toolkit.fluxcd.io", "v1", "GitRepository"),
         ];
         define(&cluster, &owners);
         Self { server: cluster.guard(&project, GUARDED), cluster, project }
@@ -124,4 +125,86 @@ pub fn assert_one_error(ran: Ran, says: &str) {
     let ran = ran.exits(2);
     assert_eq!((ran.stdout.as_str(), ran.stderr.lines().count()), ("", 1), "{}", ran.output());
     assert_has(&ran.stderr, &["error: ", says]);
+}
+
+/// A chart as `helm create` would shape it. Its Deployment has the release's name.
+pub const CHART: &[(&str, &str)] = &[
+    ("Chart.yaml", "apiVersion: v2\nname: shop\nversion: 1.2.0\nappVersion: 1.4.0\n"),
+    ("values.yaml", CHART_VALUES),
+    ("templates/web.yaml", CHART_TEMPLATE),
+];
+
+const CHART_VALUES: &str = r#"# How many pods
+replicaCount: 2
+workers: 2
+image:
+  repository: shop/web
+  # Defaults to the chart's appVersion
+  tag: ""
+logLevel: info
+port: 8080
+args: [--verbose]
+env:
+  MODE: live
+podAnnotations: {}
+resources:
+  limits:
+    cpu: 500m
+    memory: 1Gi
+tolerations: []
+extraContainers: []
+password: planted-password
+"#;
+
+const CHART_TEMPLATE: &str = r#"apiVersion: apps/v1
+kind: Deployment
+metadata:
+  name: {{ .Release.Name }}
+spec:
+  replicas: {{ .Values.replicaCount }}
+  selector:
+    matchLabels: {app: {{ .Release.Name }}}
+  template:
+    metadata:
+      labels: {app: {{ .Release.Name }}}
+      {{- with .Values.podAnnotations }}
+      annotations: {{ toJson . }}
+      {{- end }}
+    spec:
+      terminationGracePeriodSeconds: 45
+      {{- with .Values.nodeSelector }}
+      nodeSelector: {{ toJson . }}
+      {{- end }}
+      {{- with .Values.tolerations }}
+      tolerations: {{- toYaml . | nindent 8 }}
+      {{- end }}
+      containers:
+        - name: app
+          image: "{{ .Values.image.repository }}:{{ .Values.image.tag | default .Chart.AppVersion }}"
+          args:
+            - --workers={{ .Values.workers }}
+            {{- range .Values.args }}
+            - {{ toJson . }}
+            {{- end }}
+          ports: [{containerPort: {{ .Values.port }}}]
+          env:
+            - {name: LOG_LEVEL, value: {{ toJson .Values.logLevel }}}
+            {{- range $name, $value := .Values.env }}
+            - {name: {{ $name }}, value: {{ toJson $value }}}
+            {{- end }}
+          resources: {{- toYaml .Values.resources | nindent 12 }}
+        {{- with .Values.extraContainers }}{{ toYaml . | nindent 8 }}{{ end }}
+---
+apiVersion: v1
+kind: Service
+metadata:
+  name: {{ .Release.Name }}
+spec:
+  ports: [{port: 80, targetPort: {{ .Values.port }}}]
+"#;
+
+/// Hands `files` to `commit`, moved into `folder`.
+pub fn in_folder(folder: &str, files: &[(&str, &str)], commit: impl FnOnce(&[(&str, &str)])) {
+    let names: Vec<_> = files.iter().map(|(name, _)| format!("{folder}/{name}")).collect();
+    commit(&names.iter().zip(files).map(|(name, (_, text))| (&**name, *text)).collect::<Vec<_>>());
 }

@@ -14,7 +14,7 @@ use std::time::{Duration, Instant};
 
 pub use cluster::{APPLIER, Cluster};
 pub use mock_webhook::MockWebhook;
-pub use project::Project;
+pub use project::{Project, Repo};
 pub use server::{Server, agent};
 pub use stalling_proxy::StallingProxy;
 

@@ -162,6 +162,17 @@ pub fn edit(object: &mut Value, number: usize, random: &mut Rng) {
         "ConfigMap" => CONFIG_MAP_EDITS,
         _ => CUSTOM_EDITS,
     };
+    some_of(edits, object, number, random);
+    // Every text gets a turn.
+    if object["kind"] == "ConfigMap" && number.is_multiple_of(4) {
+        TEXTS
+            .iter()
+            .enumerate()
+            .for_each(|(key, text)| object["data"][format!("text-{key}")] = (*text).into());
+    }
+}
+
+pub fn some_of(edits: &[&str], object: &mut Value, number: usize, random: &mut Rng) {
     for (position, edit) in edits.iter().enumerate() {
         if position == number % edits.len() || random.u8(..5) == 0 {
             let text = json!(random.choice(TEXTS).unwrap()).to_string();
@@ -177,12 +188,5 @@ pub fn edit(object: &mut Value, number: usize, random: &mut Rng) {
             // An earlier edit may have taken the path away.
             let _ = json_patch::patch(object, &[serde_json::from_value(operation).unwrap()]);
         }
-    }
-    // Every text gets a turn.
-    if object["kind"] == "ConfigMap" && number.is_multiple_of(4) {
-        TEXTS
-            .iter()
-            .enumerate()
-            .for_each(|(key, text)| object["data"][format!("text-{key}")] = (*text).into());
     }
 }

@@ -1,6 +1,6 @@
 //! `adopt`: the real kustomize with its patches must make git say what the cluster has.
 
-mod edits;
+pub mod edits;
 
 use serde_json::{Value, json};
 

@@ -1,0 +1,219 @@
+//! Renders a [`Recipe`] from the workbench's copies, with the code that renders a listed source.
+
+use std::collections::BTreeMap;
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use anyhow::{Context, ensure};
+use serde_json::{Value, json};
+
+use super::checkout::shown;
+use super::recipe::Recipe;
+use super::workbench::Workbench;
+use crate::compare::Unknowable;
+use crate::config::{Origin, SourceConfig};
+use crate::declared::Contents;
+use crate::fetch::Tree;
+use crate::json::Json;
+use crate::kubernetes::ObjectName;
+use crate::render::{ChartCache, KUSTOMIZATION_FILES, SourceRenderer, expand_variables};
+
+/// In each root, for the files that we add to a render. It is hidden, so no render takes it for manifests.
+pub const OWN_FOLDER: &str = ".driftgate";
+/// Ties an object that an applier's own kustomization has renamed to what it was before.
+const POSITION: &str = "driftgate.dev/position";
+
+/// A recipe whose files are on disk.
+pub struct Source {
+    pub recipe: Recipe,
+    pub root: PathBuf,
+    pub folder: PathBuf,
+    /// Where the recipe's `foreign_values` are.
+    foreign_values: BTreeMap<PathBuf, PathBuf>,
+}
+
+#[derive(Clone, PartialEq)]
+pub struct Rendered {
+    pub tree: Json<'static>,
+    /// From the root, or for a plain manifest from the folder.
+    pub file: Arc<str>,
+    /// Its name before the applier's own kustomizations.
+    pub own_name: String,
+}
+
+pub struct Render {
+    pub objects: Vec<Rendered>,
+    /// Why an object may be missing from it.
+    pub gaps: Vec<String>,
+}
+
+impl Rendered {
+    pub fn is(&self, object: &ObjectName) -> bool {
+        let text = |keys: &[&str]| self.tree.text_at(keys).unwrap_or_default();
+        let group = crate::json::split_api_version(text(&["apiVersion"])).0;
+        (group, text(&["kind"]), text(&["metadata", "name"]))
+            == (&*object.group, &*object.kind, &*object.name)
+            && object.namespace.as_ref().is_none_or(|namespace| namespace == text(&["metadata", "namespace"]))
+    }
+}
+
+impl Source {
+    pub async fn new(bench: &mut Workbench<'_>, recipe: Recipe) -> anyhow::Result<Self> {
+        let ((root, folder), mut foreign_values) = (bench.place(&recipe.files).await?, BTreeMap::new());
+        for (written, (remote, path)) in &recipe.foreign_values {
+            let root = bench.root_of(remote).await?;
+            let file = root.join(path).canonicalize().unwrap_or(root.join(path));
+            ensure!(file.starts_with(&root), "{} is a link that leaves the checkout", shown(path));
+            foreign_values.insert(written.clone(), file);
+        }
+        Ok(Self { recipe, root, folder, foreign_values })
+    }
+
+    /// The kustomization in a folder, if it has one.
+    pub fn kustomization_in(folder: &Path) -> Option<PathBuf> {
+        KUSTOMIZATION_FILES.iter().map(|name| folder.join(name)).find(|file| file.is_file())
+    }
+
+    pub fn is_chart(&self) -> bool {
+        self.folder.join("Chart.yaml").is_file() && Self::kustomization_in(&self.folder).is_none()
+    }
+
+    /// Those that exist, in the order in which they apply.
+    pub fn value_files(&self, owner: &Json<'_>) -> Vec<PathBuf> {
+        let written = self.recipe.origin_for(owner).helm.value_files.into_iter();
+        let place = |written: PathBuf| {
+            let own = written
+                .strip_prefix("/")
+                .map_or_else(|_| self.folder.join(&written), |inside| self.root.join(inside));
+            self.foreign_values.get(&written).unwrap_or(&own).canonicalize().ok()
+        };
+        written.filter_map(place).collect()
+    }
+
+    pub async fn render(&self, bench: &Workbench<'_>, owner: &Json<'_>) -> anyhow::Result<Render> {
+        let contents = run(bench, self.origin(owner)?).await?;
+        let skipped = contents
+            .skipped
+            .iter()
+            .map(|skipped| format!("{} is {}", skipped.what, skipped.reason.explanation()));
+        let gaps = contents.broken.iter().map(ToString::to_string).chain(skipped).collect();
+        let mut objects = Vec::from_iter(contents.objects.iter().map(|object| Rendered {
+            tree: object.tree().to_static(),
+            file: object.file.clone(),
+            own_name: object.name.to_string(),
+        }));
+        for kustomization in self.recipe.kustomizations(owner) {
+            objects = self.kustomize(bench, objects, kustomization).await?;
+        }
+        if let Some(variables) = &self.recipe.origin.variables {
+            let is_exempt = |object: &Rendered| {
+                let mark =
+                    |map| object.tree.text_at(&["metadata", map, "kustomize.toolkit.fluxcd.io/substitute"]);
+                ["labels", "annotations"].map(mark).contains(&Some("disabled"))
+            };
+            objects
+                .iter_mut()
+                .filter(|object| !is_exempt(object))
+                .for_each(|object| mask(&mut object.tree, "", variables));
+        }
+        Ok(Render { objects, gaps })
+    }
+
+    /// The recipe as a local source, whose value files are all below the root.
+    fn origin(&self, owner: &Json<'_>) -> anyhow::Result<Origin> {
+        let mut origin = Origin {
+            remote: None,
+            chart: None,
+            variables: None,
+            path: self.folder.clone(),
+            ..self.recipe.origin_for(owner)
+        };
+        let (own, helm) = (self.root.join(OWN_FOLDER), &mut origin.helm);
+        fs::create_dir_all(&own)?;
+        let mut count = 0;
+        let mut add = |bytes: &[u8]| {
+            count += 1;
+            fs::write(own.join(format!("{count}.yaml")), bytes)
+                .map(|()| PathBuf::from(format!("/{OWN_FOLDER}/{count}.yaml")))
+        };
+        for written in &mut helm.value_files {
+            match self.foreign_values.get(written).map(|file| (file, file.strip_prefix(&self.root))) {
+                Some((_, Ok(inside))) => *written = Path::new("/").join(inside),
+                Some((file, _)) if file.is_file() => *written = add(&fs::read(file)?)?,
+                _ => {}
+            }
+        }
+        let cluster_values =
+            |is_last| self.recipe.cluster_values.iter().filter(move |values| values.is_last == is_last);
+        let inline = helm.values_object.take().or(helm.values.take()).map(|inline| inline.0);
+        let [first, last] =
+            [false, true].map(|is_last| cluster_values(is_last).map(|values| values.tree.to_string()));
+        helm.values = None;
+        for text in first.chain(inline).chain(last) {
+            helm.value_files.push(add(text.as_bytes())?);
+        }
+        Ok(origin)
+    }
+
+    /// Builds `kustomization` on top of `objects`.
+    async fn kustomize(
+        &self,
+        bench: &Workbench<'_>,
+        objects: Vec<Rendered>,
+        mut kustomization: Value,
+    ) -> anyhow::Result<Vec<Rendered>> {
+        let (folder, mut manifests) = (self.root.join(OWN_FOLDER).join("kustomize"), String::new());
+        for (position, object) in objects.iter().enumerate() {
+            let mut tree = object.tree.clone();
+            tree.set(&["metadata", "annotations", POSITION], Json::Text(position.to_string().into()));
+            manifests += &format!("---\n{tree}\n");
+        }
+        let from_there = Path::new("../..").join(self.folder.strip_prefix(&self.root)?);
+        for component in
+            kustomization.get_mut("components").and_then(Value::as_array_mut).into_iter().flatten()
+        {
+            *component = json!(from_there.join(component.as_str().unwrap_or_default()));
+        }
+        kustomization["resources"] = json!(["objects.yaml"]);
+        fs::create_dir_all(&folder)?;
+        fs::write(folder.join("objects.yaml"), manifests)?;
+        fs::write(folder.join(KUSTOMIZATION_FILES[0]), kustomization.to_string())?;
+        let origin =
+            Origin { remote: None, chart: None, variables: None, path: folder, ..self.recipe.origin.clone() };
+        let contents =
+            run(bench, origin).await.with_context(|| format!("the settings of {}", self.recipe.title))?;
+        let rendered = contents.objects.iter().map(|object| {
+            let mut tree = object.tree().to_static();
+            let position = tree.descend(&["metadata", "annotations"]).remove(POSITION);
+            if tree.at(&["metadata", "annotations"]).is_some_and(Json::is_zero) {
+                tree.descend(&["metadata"]).remove("annotations");
+            }
+            match position.and_then(|position| objects.get(position.spelling()?.parse::<usize>().ok()?)) {
+                Some(before) => Rendered { tree, ..before.clone() },
+                None => Rendered { tree, file: object.file.clone(), own_name: object.name.to_string() },
+            }
+        });
+        Ok(rendered.collect())
+    }
+}
+
+async fn run(bench: &Workbench<'_>, origin: Origin) -> anyhow::Result<Contents> {
+    let config = Arc::new(SourceConfig::for_rendering(origin));
+    let mut renderer = SourceRenderer::new(config, bench.cache.clone(), &mut ChartCache::default());
+    (renderer.may_download, renderer.is_on_copy) = (true, true);
+    renderer.render(&mut Tree::Folder, &bench.cluster).await
+}
+
+/// Marks each value that Flux substitutes, since the files do not have it. Names are filled in, to find things by.
+fn mask(value: &mut Json<'static>, key: &str, variables: &BTreeMap<String, String>) {
+    match value {
+        Json::Map(members) => members.iter_mut().for_each(|(key, member)| mask(member, key, variables)),
+        Json::List(entries) => entries.iter_mut().for_each(|entry| mask(entry, "", variables)),
+        Json::Text(text) if text.contains("${") => {
+            let name = expand_variables(text, variables).filter(|_| matches!(key, "name" | "namespace"));
+            *text = name.unwrap_or_else(|| Unknowable::Placeholder.marker()).into();
+        }
+        _ => {}
+    }
+}
