@@ -145,8 +145,8 @@ impl Decision {
         self.action = match (grant.filter(|_| is_credible), choice.mode) {
             (_, Mode::Audit) => Action::Audit,
             (None, _) if judge.is_preview() => Action::Preview,
+            _ if self.only_switches() && break_glass::may_open(request, config) => Action::Pause,
             (Some(grant), _) => Action::BreakGlass(grant),
-            (None, _) if self.only_switches() && break_glass::may_open(request, config) => Action::Pause,
             (None, Mode::Annotate) => Action::Annotate,
             (None, Mode::Reject) => Action::Reject,
         };

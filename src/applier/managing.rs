@@ -52,20 +52,22 @@ impl ManagingApplier {
         Some(Self { owner: session.find(&owner).await.ok().flatten(), ..managing })
     }
 
-    /// The same by its name, for an object that may have been deleted, and that only an inventory then tells of.
-    pub async fn of_listed(
+    /// The [chain](Self::chain) of an object by its name. Once it has been deleted, only an inventory tells its owner.
+    pub async fn chain_of(
         session: Session<'_>,
         owners: &Owners,
         object: &ObjectName,
-    ) -> anyhow::Result<Option<Self>> {
-        Ok(
-            match (session.find(object).await?, owners.applied_listing(&session.config.appliers, object.id()))
-            {
-                (Some(stored), _) => Self::of(session, stored).await,
-                (None, Some((applied, _))) => Self::of_owner(session, &applied).await,
-                (None, None) => None,
-            },
-        )
+    ) -> anyhow::Result<Vec<Self>> {
+        let managing = match (
+            session.find(object).await?,
+            owners.applied_listing(&session.config.appliers, object.id()),
+        ) {
+            (Some(stored), _) => Self::of(session, stored).await,
+            (None, Some((applied, _))) => Self::of_owner(session, &applied).await,
+            (None, None) => None,
+        };
+        let Some(managing) = managing else { return Ok(Vec::new()) };
+        Ok(managing.chain(session).await)
     }
 
     /// For an owner as such, with no particular object. The owner stands in for that.
@@ -181,6 +183,13 @@ impl ManagingApplier {
                 ..self.object.name.id()
             })
         })
+    }
+
+    /// Whether it is an ApplicationSet that syncs its Applications itself, whatever their auto-sync.
+    pub fn starts_syncs(&self) -> bool {
+        let strategy =
+            self.owner.as_ref().and_then(|owner| owner.tree.text_at(&["spec", "strategy", "type"]));
+        self.is_application_set() && strategy == Some("RollingSync")
     }
 
     /// The object or owner that has this switch.

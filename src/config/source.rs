@@ -57,9 +57,9 @@ pub struct Remote {
 
 impl SourceConfig {
     /// For a render that nothing is guarded by.
-    pub fn for_rendering(origin: Origin) -> Self {
+    pub fn for_rendering(name: &str, origin: Origin) -> Self {
         let (mode, rules, poll_interval, max_staleness) = Default::default();
-        Self { name: "source".into(), mode, rules, poll_interval, max_staleness, origin }
+        Self { name: name.into(), mode, rules, poll_interval, max_staleness, origin }
     }
 
     pub fn application(&self) -> &str {

@@ -181,20 +181,21 @@ impl Pauses {
         object: &ObjectName,
         target: &Object<'_>,
         config: &Config,
-    ) -> Option<(Value, Released)> {
-        let position =
-            self.0.iter().position(|pause| (&pause.at, &pause.entry) == (&which.at, &which.entry))?;
-        let mut pause = self.0.remove(position);
+    ) -> (Value, Released) {
+        // An ApplicationSet removes the record as soon as it is no longer told to keep it, but maybe not the switch.
+        let own =
+            self.0.extract_if(.., |pause| (&pause.at, &pause.entry) == (&which.at, &which.entry)).last();
+        let mut pause = own.unwrap_or_else(|| which.clone());
         pause.paused_for.retain(|open_object| !open_object.is(object));
         let in_force = pause.in_force(target, config);
         if !pause.paused_for.is_empty() && pause.setting(target, config).is_some() {
             let others = pause.paused_for.clone();
-            self.0.insert(position, pause);
-            return Some((self.recording(), Released::StillHeldBy(others)));
+            self.0.push(pause);
+            return (self.recording(), Released::StillHeldBy(others));
         }
         let mut patch = self.recording();
         in_force.iter().for_each(|setting| pause.undo(setting, &target.tree, &mut patch));
-        Some((patch, if in_force.is_some() { Released::Resumed } else { Released::LeftAlone }))
+        (patch, if in_force.is_some() { Released::Resumed } else { Released::LeftAlone })
     }
 
     fn recording(&self) -> Value {
@@ -233,8 +234,7 @@ mod tests {
         assert_eq!(pauses.recording()["metadata"]["annotations"][KEY], record);
 
         let pause = pauses.0[0].clone();
-        let (patch, released) =
-            pauses.remove(&pause, &pause.paused_for[0].object(), &target, &config).unwrap();
+        let (patch, released) = pauses.remove(&pause, &pause.paused_for[0].object(), &target, &config);
         let forgotten = json!({"labels": {KEY: null}, "annotations": {KEY: null}});
         assert_eq!(patch, json!({"metadata": forgotten, "spec": {"suspend": false}}));
         assert_eq!(released, Released::Resumed);

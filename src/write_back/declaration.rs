@@ -47,7 +47,10 @@ impl Declaration {
             match render.await {
                 Ok((source, render)) => match render.objects.iter().rposition(|rendered| rendered.is(object))
                 {
-                    Some(position) => return Ok(Self { source, owner, objects: render.objects, position }),
+                    Some(position) => {
+                        bench.secret_values.extend(render.objects.iter().flat_map(Rendered::secret_values));
+                        return Ok(Self { source, owner, objects: render.objects, position });
+                    }
                     None => gaps.extend(render.gaps),
                 },
                 Err(error) => failure = failure.or(Some(error)),

@@ -5,18 +5,31 @@ use std::fmt;
 use similar::TextDiff;
 
 use super::checkout::shown;
-use super::workbench::FileChange;
+use super::workbench::{FileChange, Workbench};
 use crate::json::Json;
 use crate::kubernetes::{HIDDEN, Sensitivity};
 use crate::text::decode;
 use crate::yaml;
 
-impl fmt::Display for FileChange {
-    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+/// A shorter value of a Secret would be found in any line.
+const MIN_SECRET: usize = 4;
+
+impl Workbench<'_> {
+    /// Of all its changes.
+    pub fn diff(&self) -> String {
+        let mut text = String::new();
+        let secrets =
+            Vec::from_iter(self.secret_values.iter().filter(|value| value.len() >= MIN_SECRET).cloned());
+        let _ = self.changes().iter().try_for_each(|change| change.write_diff(&mut text, secrets.clone()));
+        text
+    }
+}
+
+impl FileChange {
+    fn write_diff(&self, out: &mut impl fmt::Write, mut hidden: Vec<String>) -> fmt::Result {
         let name = shown(&self.path).into();
         let texts = [self.before.as_deref().unwrap_or_default(), &self.after]
             .map(|bytes| decode(bytes, &name).unwrap_or_default());
-        let mut hidden = Vec::new();
         for document in texts.iter().flat_map(|text| yaml::trees(text, &name).unwrap_or_default()) {
             collect_hidden(&document, Sensitivity::Plain, &mut hidden);
         }

@@ -33,6 +33,9 @@ pub async fn adopt(trial: &mut Trial<'_, '_>) -> anyhow::Result<()> {
         }
         break;
     }
+    if waits_for_version(trial) && !trial.bench.changes().is_empty() {
+        trial.bench.remarks.push("Flux takes this change only with a new `version` in Chart.yaml".into());
+    }
     let recipe = &trial.declaration.source.recipe;
     let given = recipe.cluster_values.iter().filter(|values| values.is_last || values.is_secret);
     let is_given =
@@ -123,7 +126,7 @@ async fn set(
 }
 
 /// The inline values if they set it, as they win. Then the last value file, since earlier ones and the chart's own
-/// tend to be shared.
+/// tend to be shared. An owner's own inline values go before a file that others read too.
 fn place_for(trial: &Trial<'_, '_>, candidate: &Candidate) -> anyhow::Result<Option<Input>> {
     let (source, owner) = (&trial.declaration.source, trial.declaration.owner_tree());
     let inline = source.recipe.owner_kind.inline_values(owner).map(Input::Owner);
@@ -141,15 +144,18 @@ fn place_for(trial: &Trial<'_, '_>, candidate: &Candidate) -> anyhow::Result<Opt
         trial.is_in_checkout(file)
             && trial.bench.documents(file).is_ok_and(|documents| !documents.iter().any(is_encrypted))
     };
-    let last_file =
-        source.value_files(owner).into_iter().rev().find(is_editable).map(|file| Input::File(file, 0));
+    let written = source.recipe.origin_for(owner).helm.value_files;
+    let last_file = written.iter().rev().filter_map(|file| source.value_file(file)).find(is_editable);
     let defaults = Some(source.folder.join("values.yaml")).filter(|file| trial.is_in_checkout(file));
-    let is_shared = trial
-        .bench
-        .deployed
-        .iter()
-        .any(|(folder, title)| *folder == source.folder && *title != source.recipe.title);
+    let prefers_inline = waits_for_version(trial) || (last_file.is_none() && !own.is_zero());
+    let Some(file) = last_file.or(defaults) else { return Ok(inline) };
+    let is_shared = !trial.bench.neighbours.sharing(&trial.bench.copy, source, &file).is_empty();
     let has_own_place = trial.declaration.owner.as_ref().is_some_and(|owner| owner.has_own_manifest());
-    let preferred = inline.clone().filter(|_| has_own_place && (is_shared || !own.is_zero()));
-    Ok(last_file.or(preferred).or(defaults.map(|file| Input::File(file, 0))).or(inline))
+    Ok(inline.filter(|_| has_own_place && (is_shared || prefers_inline)).or(Some(Input::File(file, 0))))
+}
+
+/// By default, Flux packs a chart from git and its value files anew only when the chart's version changes.
+fn waits_for_version(trial: &Trial<'_, '_>) -> bool {
+    let chart = trial.declaration.owner_tree().at(&["spec", "chart", "spec"]);
+    chart.is_some_and(|chart| chart.text_at(&["reconcileStrategy"]) != Some("Revision"))
 }

@@ -23,8 +23,8 @@ pub async fn adopt(trial: &mut Trial<'_, '_>) -> anyhow::Result<()> {
     let nested = || Source::kustomization_in(all.below(&source.folder, &manifest.as_ref()?.file)?);
     let overlay = own.or_else(nested).filter(|_| is_in_checkout);
 
-    let others = trial.bench.deployed.iter().filter(|(_, title)| *title != source.recipe.title);
-    let others = Vec::from_iter(others.map(|(folder, _)| &**folder));
+    let others = trial.bench.neighbours.folders(&trial.bench.copy, source);
+    let others = Vec::from_iter(others.iter().map(|(folder, _)| &**folder));
     let is_shared = |manifest: &Manifest| {
         overlay
             .as_deref()

@@ -15,6 +15,7 @@ mod helm;
 mod kustomizations;
 mod kustomize;
 mod manifest;
+mod neighbours;
 mod owner;
 mod recipe;
 mod render;
@@ -33,10 +34,11 @@ use crate::config::SourceConfig;
 use crate::kubernetes::ObjectName;
 pub use checkout::Checkout;
 use declaration::Declaration;
+pub use neighbours::Neighbours;
 use owner::Owner;
 use recipe::Recipe;
 pub use unmanaged::add_unmanaged;
-pub use workbench::{FileChange, Workbench};
+pub use workbench::Workbench;
 
 /// What deploys an object.
 pub enum Deployer<'d> {

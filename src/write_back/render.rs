@@ -6,6 +6,8 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use anyhow::{Context, ensure};
+use base64::Engine;
+use base64::prelude::BASE64_STANDARD;
 use serde_json::{Value, json};
 
 use super::checkout::shown;
@@ -49,6 +51,20 @@ pub struct Render {
 }
 
 impl Rendered {
+    /// Each line of a Secret's values.
+    pub fn secret_values(&self) -> Vec<String> {
+        let data = self.tree.get("data").filter(|_| self.tree.text_at(&["kind"]) == Some("Secret"));
+        let values = data
+            .into_iter()
+            .flat_map(Json::children)
+            .filter_map(|value| BASE64_STANDARD.decode(value.text()?.replace('\n', "")).ok());
+        values
+            .flat_map(|bytes| {
+                Vec::from_iter(String::from_utf8_lossy(&bytes).lines().map(|line| line.trim().into()))
+            })
+            .collect()
+    }
+
     pub fn is(&self, object: &ObjectName) -> bool {
         let text = |keys: &[&str]| self.tree.text_at(keys).unwrap_or_default();
         let group = crate::json::split_api_version(text(&["apiVersion"])).0;
@@ -79,20 +95,16 @@ impl Source {
         self.folder.join("Chart.yaml").is_file() && Self::kustomization_in(&self.folder).is_none()
     }
 
-    /// Those that exist, in the order in which they apply.
-    pub fn value_files(&self, owner: &Json<'_>) -> Vec<PathBuf> {
-        let written = self.recipe.origin_for(owner).helm.value_files.into_iter();
-        let place = |written: PathBuf| {
-            let own = written
-                .strip_prefix("/")
-                .map_or_else(|_| self.folder.join(&written), |inside| self.root.join(inside));
-            self.foreign_values.get(&written).unwrap_or(&own).canonicalize().ok()
-        };
-        written.filter_map(place).collect()
+    /// Where a value file is, if it exists.
+    pub fn value_file(&self, written: &Path) -> Option<PathBuf> {
+        let own = written
+            .strip_prefix("/")
+            .map_or_else(|_| self.folder.join(written), |inside| self.root.join(inside));
+        self.foreign_values.get(written).unwrap_or(&own).canonicalize().ok()
     }
 
     pub async fn render(&self, bench: &Workbench<'_>, owner: &Json<'_>) -> anyhow::Result<Render> {
-        let contents = run(bench, self.origin(owner)?).await?;
+        let contents = self.run(bench, self.origin(owner)?).await?;
         let skipped = contents
             .skipped
             .iter()
@@ -181,8 +193,10 @@ impl Source {
         fs::write(folder.join(KUSTOMIZATION_FILES[0]), kustomization.to_string())?;
         let origin =
             Origin { remote: None, chart: None, variables: None, path: folder, ..self.recipe.origin.clone() };
-        let contents =
-            run(bench, origin).await.with_context(|| format!("the settings of {}", self.recipe.title))?;
+        let contents = self
+            .run(bench, origin)
+            .await
+            .with_context(|| format!("the settings of {}", self.recipe.title))?;
         let rendered = contents.objects.iter().map(|object| {
             let mut tree = object.tree().to_static();
             let position = tree.descend(&["metadata", "annotations"]).remove(POSITION);
@@ -196,13 +210,13 @@ impl Source {
         });
         Ok(rendered.collect())
     }
-}
 
-async fn run(bench: &Workbench<'_>, origin: Origin) -> anyhow::Result<Contents> {
-    let config = Arc::new(SourceConfig::for_rendering(origin));
-    let mut renderer = SourceRenderer::new(config, bench.cache.clone(), &mut ChartCache::default());
-    (renderer.may_download, renderer.is_on_copy) = (true, true);
-    renderer.render(&mut Tree::Folder, &bench.cluster).await
+    async fn run(&self, bench: &Workbench<'_>, origin: Origin) -> anyhow::Result<Contents> {
+        let config = Arc::new(SourceConfig::for_rendering(&self.recipe.name, origin));
+        let mut renderer = SourceRenderer::new(config, bench.cache.clone(), &mut ChartCache::default());
+        (renderer.may_download, renderer.is_on_copy) = (true, true);
+        renderer.render(&mut Tree::Folder, &bench.cluster).await
+    }
 }
 
 /// Marks each value that Flux substitutes, since the files do not have it. Names are filled in, to find things by.

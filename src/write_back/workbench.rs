@@ -13,11 +13,12 @@ use walkdir::WalkDir;
 
 use super::Checkout;
 use super::checkout::{git, shown};
+use super::neighbours::Neighbours;
 use super::recipe::{Files, Recipe};
 use super::render::{OWN_FOLDER, Source};
 use crate::MIB;
 use crate::config::{Auth, Chart, Remote};
-use crate::declared::{Location, Owners, Snapshot};
+use crate::declared::Snapshot;
 use crate::fetch::{Cache, Scratch, program};
 use crate::file::read_bytes;
 use crate::json::Json;
@@ -39,8 +40,9 @@ pub struct Workbench<'w> {
     folders: usize,
     /// Of each file of the copy that has been edited. `None` for a new one.
     originals: BTreeMap<PathBuf, Option<Vec<u8>>>,
-    /// The folders of the copy that owners and listed sources deploy, each with who does.
-    pub(super) deployed: Vec<(PathBuf, String)>,
+    pub neighbours: Neighbours,
+    /// The values of the Secrets that have been rendered, which a diff must not show under any name.
+    pub(super) secret_values: Vec<String>,
     /// What the user should know about the changes.
     pub remarks: Vec<String>,
 }
@@ -56,11 +58,7 @@ pub struct FileChange {
 pub(super) struct Undo(PathBuf, Option<Vec<u8>>);
 
 impl<'w> Workbench<'w> {
-    pub async fn new(
-        checkout: Option<&'w Checkout>,
-        snapshot: &Snapshot,
-        owners: &Owners,
-    ) -> anyhow::Result<Self> {
+    pub async fn new(checkout: Option<&'w Checkout>, snapshot: &Snapshot) -> anyhow::Result<Self> {
         let cache = Cache::new(None);
         let mut bench = Self {
             checkout,
@@ -71,24 +69,13 @@ impl<'w> Workbench<'w> {
             fetched: HashMap::new(),
             folders: 0,
             originals: BTreeMap::new(),
-            deployed: Vec::new(),
+            neighbours: Neighbours::default(),
+            secret_values: Vec::new(),
             remarks: Vec::new(),
         };
         bench.copy = bench.new_root()?;
-        let Some(checkout) = checkout else { return Ok(bench) };
-        checkout.copy_to(&bench.copy).await?;
-        for applied in
-            owners.applied(&snapshot.config.appliers).filter_map(|applied| applied.provenance().applied)
-        {
-            for Location { repository, path, .. } in applied.locations {
-                if let Some((path, owner)) = path
-                    .zip(applied.owner.clone())
-                    .filter(|_| repository.is_some_and(|url| checkout.is_of(&url)))
-                {
-                    let folder = bench.copy.join(path.trim_start_matches('/')).canonicalize();
-                    bench.deployed.extend(folder.ok().map(|folder| (folder, owner)));
-                }
-            }
+        if let Some(checkout) = checkout {
+            checkout.copy_to(&bench.copy).await?;
         }
         Ok(bench)
     }
@@ -226,23 +213,13 @@ impl<'w> Workbench<'w> {
         before.map_or_else(|| fs::remove_file(&path), |bytes| fs::write(&path, bytes))
     }
 
-    /// Warns of the other owners that deploy the source's folder, if a change in it is not to the source's own values.
+    /// Warns of the other owners that the changes to the files of `source` reach.
     pub(super) fn note_sharers(&mut self, source: &Source) {
-        let is_shared = |change: &FileChange| {
-            let file = self.copy.join(&change.path);
-            if source.is_chart() {
-                file == source.folder.join("values.yaml")
-            } else {
-                file.starts_with(&source.folder)
-            }
-        };
-        let others = self
-            .deployed
-            .iter()
-            .filter(|(folder, title)| *folder == source.folder && *title != source.recipe.title);
-        let others = Vec::from_iter(others.map(|(_, title)| title));
-        if !others.is_empty() && self.changes().iter().any(is_shared) {
-            self.remarks.push(format!("the change also reaches {}, from the same folder", some_of(others)));
+        for FileChange { path, .. } in self.changes() {
+            let others = self.neighbours.sharing(&self.copy, source, &self.copy.join(&path));
+            let remark = format!("the change to {} also reaches {}", shown(&path), some_of(&others));
+            self.remarks
+                .extend(Some(remark).filter(|remark| !others.is_empty() && !self.remarks.contains(remark)));
         }
     }
 

@@ -3,7 +3,7 @@
 use crate::json::{Json, Member, quoted};
 
 /// These come first, in this order, and the rest by name.
-const FIRST_KEYS: [&str; 6] = ["apiVersion", "kind", "metadata", "name", "namespace", "target"];
+const FIRST_KEYS: [&str; 7] = ["apiVersion", "group", "kind", "metadata", "name", "namespace", "target"];
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Style {

@@ -11,6 +11,8 @@ use crate::verdict::break_glass::{REASON, UNTIL, USUAL_LENGTH, suggested_end};
 use crate::verdict::pause::EarlyResume;
 use crate::verdict::{Drift, Offence};
 
+const FOR_THE_GROUPS: &str = "\nOnly members of breakGlass.groups may pause or resume an applier.";
+
 /// Empty if nobody may break the glass.
 pub fn advice(decision: &Decision, config: &Config) -> String {
     if config.break_glass.groups.is_empty() {
@@ -20,9 +22,9 @@ pub fn advice(decision: &Decision, config: &Config) -> String {
     let length = if cap < USUAL_LENGTH { format!(" --for {}s", cap.as_secs()) } else { String::new() };
     let command = |target: &str| format!("driftgate break-glass {target} --reason '<reason>'{length}");
     // Opening the owner would let the write in, but its parent may undo that.
-    if decision.switched.as_ref().is_some_and(|switched| switched.pauses || decision.only_switches()) {
+    if decision.switched.as_ref().is_some_and(|switched| switched.pauses) {
         return format!(
-            "\nOnly members of breakGlass.groups may pause or resume an applier.\n\
+            "{FOR_THE_GROUPS}\n\
              In an incident, an administrator opens the object that needs the edit, and pauses its applier with it: {} --pause",
             command("KIND/NAME -n NAMESPACE")
         );
@@ -51,7 +53,8 @@ pub fn advice(decision: &Decision, config: &Config) -> String {
             way
         }
     };
-    format!("\nIn an incident, an administrator can break the glass: {way}")
+    let resuming = if decision.only_switches() { FOR_THE_GROUPS } else { "" };
+    format!("{resuming}\nIn an incident, an administrator can break the glass: {way}")
 }
 
 pub fn early_resume(EarlyResume { open_object, until, .. }: &EarlyResume) -> String {

@@ -65,10 +65,7 @@ pub async fn run(args: Args) -> anyhow::Result<Exit> {
     let found = scan::object(&api, &loaded.snapshot, &loaded.owners, &scope, &object).await?;
     let catalog = loaded.snapshot.catalog.as_deref().context("the cluster has not told its kinds")?;
     let session = Session { api: &api, catalog, config: &loaded.snapshot.config };
-    let chain = match ManagingApplier::of_listed(session, &loaded.owners, &object).await? {
-        Some(managing) => managing.chain(session).await,
-        None => Vec::new(),
-    };
+    let chain = ManagingApplier::chain_of(session, &loaded.owners, &object).await?;
     let Some(checkout) = &checkout else { return print_found(found, &chain, session.config) };
     let writing = Writing { session, loaded: &loaded, checkout, value_files: &args.value_files };
     let written = match found {

@@ -11,7 +11,7 @@ use crate::cli::{Exit, print, remark};
 use crate::declared::Provenance;
 use crate::kubernetes::ObjectName;
 use crate::text::{count, one_line, some_of};
-use crate::write_back::{self, Checkout, Deployer, FileChange, Workbench};
+use crate::write_back::{self, Checkout, Deployer, Neighbours, Workbench};
 
 pub struct Writing<'w> {
     pub session: Session<'w>,
@@ -58,12 +58,14 @@ impl Writing<'_> {
             _ if !provenance.is_from_git() => Deployer::ByHand,
             _ => Deployer::Owners(chain),
         };
-        let mut bench = Workbench::new(Some(self.checkout), snapshot, owners).await?;
+        let mut bench = Workbench::new(Some(self.checkout), snapshot).await?;
+        bench.neighbours = Neighbours::read(self.session, owners, self.checkout, chain.first()).await;
         match &edits {
             Some(edits) => write_back::adopt(&mut bench, self.session, deployer, edits).await?,
             None => write_back::adopt_deletion(&mut bench, self.session, deployer, object).await?,
         }
-        self.finish(&bench, object).await?;
+        self.finish(&bench, object, &format!(", then: driftgate break-glass {} --close", object.arguments()))
+            .await?;
         left_out.iter().copied().for_each(super::tell_left_out);
         Ok(Exit::of(0, usize::from(refusal.is_some())))
     }
@@ -76,25 +78,22 @@ impl Writing<'_> {
             );
         }
         let Loaded { snapshot, owners, .. } = self.loaded;
-        let mut bench = Workbench::new(Some(self.checkout), snapshot, owners).await?;
+        let mut bench = Workbench::new(Some(self.checkout), snapshot).await?;
         write_back::add_unmanaged(&mut bench, self.session, (snapshot, owners), object, &manifest.tree)
             .await?;
-        self.finish(&bench, object).await.map(|()| Exit::Clean)
+        self.finish(&bench, object, ", and its applier will take it over.").await.map(|()| Exit::Clean)
     }
 
-    async fn finish(&self, bench: &Workbench<'_>, object: &ObjectName) -> anyhow::Result<()> {
+    async fn finish(&self, bench: &Workbench<'_>, object: &ObjectName, next: &str) -> anyhow::Result<()> {
         let changes = bench.changes();
         if changes.is_empty() {
             remark(format_args!("The checkout already declares {object} as the cluster has it."));
             return Ok(());
         }
         self.checkout.write(&changes).await?;
-        print(&changes.iter().map(FileChange::to_string).collect::<String>())?;
-        remark(format_args!(
-            "Wrote {}, and the render now matches the cluster. Commit and push, then: driftgate break-glass {} --close",
-            count(changes.len(), "file"),
-            object.arguments()
-        ));
+        print(&bench.diff())?;
+        let files = count(changes.len(), "file");
+        remark(format_args!("Wrote {files}, and the render now matches the cluster. Commit and push{next}"));
         bench.remarks.iter().for_each(|line| remark(format_args!("warning: {}", one_line(line))));
         Ok(())
     }

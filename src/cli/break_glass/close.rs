@@ -54,17 +54,21 @@ pub async fn run(
         .ok()
         .flatten();
     let mut may_sync = false;
-    if let Some(edits) = &edits {
-        let reconciler = Reconciler::new(session, closing.timeout);
-        let is_paused = |depth| held.iter().any(|held| held.depth == depth);
-        let managing = record_update::deliver_commit(session, &reconciler, &edits.chain, is_paused).await;
+    let reconciler = Reconciler::new(session, closing.timeout);
+    let is_paused = |depth| held.iter().any(|held| held.depth == depth);
+    if let Some(edits) = &edits
+        && let Some(managing) =
+            record_update::deliver_commit(session, &reconciler, &edits.chain, is_paused).await
+    {
         let paused_parent = edits.chain.iter().skip(1).find(|parent| parent.pauses().next().is_some());
-        let stays_paused = held.iter().any(|held| held.depth == 0 && held.outcome != Released::Resumed);
+        let resumes = held.iter().any(|held| held.depth == 0 && held.outcome == Released::Resumed);
+        let stays_paused = !resumes && managing.pauses().any(|(switch, _)| switch.value.is_some());
         let forecast = revert_warning::Forecast::new(session, &reconciler, edits, &managing).await;
         may_sync = forecast.is_safe() || !managing.reverts_additions();
         forecast.tell(&managing, paused_parent, stays_paused, !open.is_empty() || !held.is_empty())?;
     }
 
+    // With a time limit of its own, as git may be down and somebody may have been asked.
     let reconciler = Reconciler::new(session, closing.timeout);
     for (position, Held { target, pause, object, depth, outcome }) in held.iter().enumerate() {
         release(session, target, pause, object, false).await?;

@@ -6,7 +6,7 @@ use serde_json::json;
 
 use super::pausing::Pausing;
 use crate::applier::{ManagingApplier, Session};
-use crate::cli::{Exit, print, remark};
+use crate::cli::{Exit, complain, print, remark};
 use crate::declared::release::is_release;
 use crate::kubernetes::ObjectName;
 use crate::text::{age, shell_word};
@@ -37,17 +37,39 @@ pub async fn run(
     for part in parts.iter().filter(|_| opening.pauses || parts.len() > 1) {
         session.patch("open", part, &patch, true).await?;
     }
+    let mut planned = None;
     if opening.pauses {
         let managing = managing.as_ref().with_context(|| {
             format!("cannot pause: nothing shows that Argo CD or Flux applied {object}; leave out --pause")
         })?;
-        held = Some(pausing.hold(managing).await?);
-    }
-    for part in parts {
-        if let Err(error) = session.patch("open", part, &patch, false).await {
-            pausing.take_back().await;
-            return Err(error);
+        if !managing.unguarded.is_some_and(|why| why.is_orphan()) {
+            planned = Some((managing, pausing.plan(managing.clone(), &[]).await?));
         }
+    }
+    let mut earlier = Vec::new();
+    let opened = async {
+        // This comes first, or a scan would meanwhile take the pause for overdue.
+        for part in parts {
+            let stored = session.read(part).await?;
+            session.patch("open", part, &patch, false).await?;
+            earlier.push(stored);
+        }
+        if let Some((managing, plan)) = planned {
+            held = Some(pausing.hold(managing, plan).await?);
+            // An ApplicationSet takes the annotations off an Application until it is told to leave that alone.
+            session.patch("open", object, &patch, false).await?;
+        }
+        anyhow::Ok(())
+    };
+    if let Err(error) = opened.await {
+        pausing.take_back().await;
+        for stored in earlier {
+            let [reason, until] =
+                [REASON, UNTIL].map(|key| stored.tree.text_at(&["metadata", "annotations", key]));
+            let patch = json!({"metadata": {"annotations": {REASON: reason, UNTIL: until}}});
+            session.patch("close", &stored.name, &patch, false).await.err().into_iter().for_each(complain);
+        }
+        return Err(error);
     }
     if let Some(managing) = managing.as_ref().filter(|_| !opening.pauses)
         && let Err(why) = pausing.renew(managing).await

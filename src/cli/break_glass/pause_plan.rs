@@ -1,7 +1,7 @@
 //! Works out the narrowest pause that holds. An owner is an applied object too, so its own applier, the *parent*,
 //! may undo a switch on it. Another switch is tried first, and only then is the parent paused in turn.
 
-use anyhow::{Context, bail, ensure};
+use anyhow::{anyhow, bail, ensure};
 use jiff::Timestamp;
 
 use crate::applier::{MAX_OWNERS, ManagingApplier, Session, Stored};
@@ -33,7 +33,7 @@ impl Plan {
         let mut steps = Vec::<Step>::new();
         while steps.len() < MAX_OWNERS {
             let options = options(session, &managing, steps.last()).await;
-            let mut options = options.with_context(|| because_of(&managing, steps.last()))?;
+            let mut options = options.map_err(|why| because_of(why, &managing, &steps))?;
             let is_new = |parent: &ManagingApplier| {
                 steps
                     .iter()
@@ -43,6 +43,10 @@ impl Plan {
             };
             // An Application that declares itself is stopped by its own pause.
             let parent = managing.parent(session).await.filter(is_new);
+            if parent.as_ref().is_some_and(ManagingApplier::starts_syncs) {
+                options.sort_by_key(|step| !step.switch().is_some_and(|switch| switch.stops_reconciling));
+                options.truncate(1);
+            }
             let holds = |step: &Step| {
                 parent
                     .as_ref()
@@ -92,12 +96,14 @@ impl Step {
     }
 }
 
-/// What an error about pausing `managing` is preceded by. `below` is the step that it would undo.
-pub fn because_of(managing: &ManagingApplier, below: Option<&Step>) -> String {
-    match below {
-        Some(below) => format!("{} would undo the pause of {}", managing.title, below.managing.title),
-        None => "nothing was changed".into(),
-    }
+/// An error about pausing `managing`, with why that is needed if it is a parent of the steps `below`.
+pub fn because_of(error: anyhow::Error, managing: &ManagingApplier, below: &[Step]) -> anyhow::Error {
+    let Some(below) = below.last() else { return error };
+    anyhow!(
+        "{} would undo the pause of {}, so nothing was changed: {error:#}",
+        managing.title,
+        below.managing.title
+    )
 }
 
 /// The ways to pause it, of which there is at least one. The preferred come first.

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use anyhow::{Context, bail, ensure};
+use anyhow::{bail, ensure};
 use jiff::Timestamp;
 
 use super::pause_plan::{Plan, Step, because_of};
@@ -33,21 +33,28 @@ impl<'p> Pausing<'p> {
         Self { session, object, until, added: Vec::new(), warnings: Vec::new() }
     }
 
-    /// Gives the lines that tell what is paused. If it fails, nothing is.
-    pub async fn hold(&mut self, managing: &ManagingApplier) -> anyhow::Result<String> {
-        if managing.unguarded.is_some_and(|why| why.is_orphan()) {
-            return Ok(managing.revert_forecast());
+    /// Tries each of its writes in a dry run. The parents in `distrusted` are paused whatever they declare.
+    pub async fn plan(&mut self, managing: ManagingApplier, distrusted: &[String]) -> anyhow::Result<Plan> {
+        let plan = Plan::new(self.session, managing, distrusted).await?;
+        for (depth, step) in plan.steps.iter().enumerate() {
+            self.write(step, depth, true)
+                .await
+                .map_err(|why| because_of(why, &step.managing, &plan.steps[..depth]))?;
         }
-        let (mut managing, mut distrusted) = (managing.clone(), Vec::new());
+        Ok(plan)
+    }
+
+    /// Gives the lines that tell what is paused. If it fails, nothing is.
+    pub async fn hold(&mut self, managing: &ManagingApplier, mut plan: Plan) -> anyhow::Result<String> {
+        let mut distrusted = Vec::new();
         loop {
-            let plan = Plan::new(self.session, managing.clone(), &distrusted).await?;
             let outcome = self.carry_out(&plan).await;
             if matches!(outcome, Ok(None)) {
                 return Ok(self.describe(&plan));
             }
             self.take_back().await;
             let undoer = outcome?.unwrap_or_default();
-            let can_be_paused = plan.parent.is_some_and(|parent| parent.title == undoer);
+            let can_be_paused = plan.parent.as_ref().is_some_and(|parent| parent.title == undoer);
             if !can_be_paused || distrusted.contains(&undoer) {
                 bail!(
                     "the pause of {} does not hold, as {undoer} undoes it; nothing was changed",
@@ -56,7 +63,7 @@ impl<'p> Pausing<'p> {
             }
             distrusted.push(undoer);
             let again = ManagingApplier::of(self.session, self.session.read(self.object).await?).await;
-            managing = again.unwrap_or(managing);
+            plan = self.plan(again.unwrap_or(managing.clone()), &distrusted).await?;
         }
     }
 
@@ -86,16 +93,11 @@ impl<'p> Pausing<'p> {
     /// Gives who has undone it, if somebody has.
     async fn carry_out(&mut self, plan: &Plan) -> anyhow::Result<Option<String>> {
         let reconciler = Reconciler::new(self.session, PATIENCE);
-        for is_dry_run in [true, false] {
-            for (depth, step) in plan.steps.iter().enumerate().rev() {
-                let below = depth.checked_sub(1).and_then(|below| plan.steps.get(below));
-                self.write(step, depth, is_dry_run)
-                    .await
-                    .with_context(|| because_of(&step.managing, below))?;
-                // It works from a cache, which must have the entry before the Application changes.
-                if step.managing.is_application_set() && !is_dry_run {
-                    self.give_turn(&reconciler, &step.managing).await;
-                }
+        for (depth, step) in plan.steps.iter().enumerate().rev() {
+            self.write(step, depth, false).await?;
+            // It works from a cache, which must have the entry before the Application changes.
+            if step.managing.is_application_set() {
+                self.give_turn(&reconciler, &step.managing).await;
             }
         }
         for (depth, step) in plan.steps.iter().enumerate().rev() {
@@ -119,6 +121,11 @@ impl<'p> Pausing<'p> {
             if is_doomed || !step.settings.iter().all(|setting| setting.is_set_in(&after.tree)) {
                 return Ok(Some(undoer.unwrap_or_else(|| "another writer".into())));
             }
+            let is_syncing = depth == 0 && after.tree.get("operation").is_some();
+            self.warnings.extend(
+                is_syncing
+                    .then(|| format!("a sync of {} is under way, and may still revert an edit", after.name)),
+            );
         }
         Ok(None)
     }
@@ -213,9 +220,8 @@ pub async fn release(
 ) -> anyhow::Result<Released> {
     let decide = |stored: &Stored| {
         let live = stored.object();
-        let (patch, released) =
-            Pauses::recorded_on(&live).remove(pause, object, &live, session.config).unzip();
-        Ok((patch, released.unwrap_or(Released::LeftAlone)))
+        let (patch, released) = Pauses::recorded_on(&live).remove(pause, object, &live, session.config);
+        Ok((Some(patch), released))
     };
     session.update("resume", target, is_dry_run, decide).await
 }

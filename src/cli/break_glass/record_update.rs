@@ -17,7 +17,7 @@ const MAX_SIBLINGS: usize = 200;
 /// The objects that differ from their applier's record as they are closed.
 pub struct HandEdits {
     pub loaded: Loaded,
-    /// Their applier, and its parents.
+    /// Their applier and its parents, if they show one.
     pub chain: Vec<ManagingApplier>,
     pub results: Vec<ScanResult>,
     parts: Vec<ObjectName>,
@@ -63,7 +63,7 @@ fn is_edited(result: &ScanResult) -> bool {
 }
 
 impl HandEdits {
-    /// `None` if there are none, or no applier to ask.
+    /// `None` if there are none.
     pub async fn read(
         session: Session<'_>,
         config_file: Option<&Path>,
@@ -81,12 +81,11 @@ impl HandEdits {
         }
         let mut results = scan_each(session, &loaded, &objects).await;
         results.retain(is_edited);
-        let managing = match results.is_empty() {
-            true => None,
-            false => ManagingApplier::of_listed(session, &loaded.owners, first).await?,
-        };
-        let Some(managing) = managing else { return Ok(None) };
-        let (chain, config_file) = (managing.chain(session).await, config_file.map(Into::into));
+        if results.is_empty() {
+            return Ok(None);
+        }
+        let chain = ManagingApplier::chain_of(session, &loaded.owners, first).await?;
+        let config_file = config_file.map(Into::into);
         Ok(Some(Self { loaded, chain, results, parts: parts.into(), config_file }))
     }
 
@@ -98,9 +97,8 @@ impl HandEdits {
         whole: &ObjectName,
         may_sync: bool,
     ) -> String {
-        let Some(managing) = self.chain.first() else { return String::new() };
         let (mut results, mut failure) = (None, None);
-        if managing.applier.reconcile.is_some() {
+        if let Some(managing) = self.chain.first().filter(|managing| managing.applier.reconcile.is_some()) {
             failure = reconciler.reconcile(managing).await.err();
             results = self.scan_again(session).await;
             let skips_matching = managing.applier.owner.as_ref().is_some_and(|kind| kind.skips_matching);
@@ -138,7 +136,11 @@ impl HandEdits {
             .first()
             .map(|result| result.provenance.short_revision())
             .filter(|revision| !revision.is_empty());
-        let applied = format!("{} has applied {}", managing.title, revision.unwrap_or("git"));
+        let applied = format!(
+            "{} has applied {}",
+            self.chain.first().map_or("Its applier", |managing| &managing.title),
+            revision.unwrap_or("git")
+        );
         match reverted.is_empty() {
             true => format!("{applied}, and the record of {whole} is up to date.\n"),
             false => format!(
@@ -162,7 +164,7 @@ pub async fn deliver_commit(
     reconciler: &Reconciler<'_>,
     chain: &[ManagingApplier],
     is_paused: impl Fn(usize) -> bool,
-) -> ManagingApplier {
+) -> Option<ManagingApplier> {
     for (depth, link) in chain.iter().enumerate().rev() {
         if let Err(why) = reconciler.fetch(link).await {
             warn(format_args!("{} may not have the newest commit, as {why:#}", link.title));
@@ -172,11 +174,11 @@ pub async fn deliver_commit(
             let _ = reconciler.reconcile(link).await;
         }
     }
-    let mut managing = chain[0].clone();
+    let mut managing = chain.first()?.clone();
     if let Some(owner) = &mut managing.owner
         && let Ok(fresh) = session.read(&owner.name).await
     {
         *owner = fresh;
     }
-    managing
+    Some(managing)
 }

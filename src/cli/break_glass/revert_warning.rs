@@ -38,8 +38,7 @@ impl Forecast {
         let is_comparing = managing.applier.owner.as_ref().is_some_and(|kind| kind.skips_matching)
             && managing.pauses().next().is_some();
         let application = if is_comparing { reconciler.reconcile(managing).await.ok() } else { None };
-        let (mut bench, mut all) =
-            (Workbench::new(None, &edits.loaded.snapshot, &edits.loaded.owners).await, Vec::new());
+        let (mut bench, mut all) = (Workbench::new(None, &edits.loaded.snapshot).await, Vec::new());
         let is_reverted = |is_addition: bool| !is_addition || managing.reverts_additions();
         for ScanResult { object, provenance, adoption, .. } in &edits.results {
             let is_synced = application.as_ref().and_then(|application| is_synced(&application.tree, object));

@@ -23,6 +23,8 @@ use crate::yaml;
 pub struct Recipe {
     /// As messages name the owner or source.
     pub title: String,
+    /// A listed source's, which stands for the name of its Application or release.
+    pub name: String,
     pub files: Files,
     /// The settings that no edit of the owner changes. Its location is not used.
     pub origin: Origin,
@@ -67,7 +69,15 @@ impl Recipe {
         json_patch::merge(&mut source, &settings);
         let origin = Origin::from_json(&source).map_err(|why| anyhow!("cannot follow {title}: {why}"))?;
         let (foreign_values, cluster_values) = Default::default();
-        Ok(Self { title: title.into(), files, origin, foreign_values, cluster_values, owner_kind })
+        Ok(Self {
+            title: title.into(),
+            name: "source".into(),
+            files,
+            origin,
+            foreign_values,
+            cluster_values,
+            owner_kind,
+        })
     }
 
     /// One for each source of the owner. `owner` is its spec as git has it, or else the cluster.
@@ -92,9 +102,7 @@ impl Recipe {
     }
 
     pub fn of_listed(source: &SourceConfig) -> anyhow::Result<Self> {
-        let mut origin = source.origin.clone();
-        origin.application = Some(source.application().into()).filter(|_| origin.is_argo_cds());
-        origin.helm.release_name.get_or_insert(source.application().into());
+        let origin = source.origin.clone();
         let git = match &origin.remote {
             Some(remote) => Files::Git(remote.clone(), origin.path.clone()),
             None => {
@@ -116,7 +124,7 @@ impl Recipe {
                 recipe.foreign_values.extend(path.map(|path| (written.clone(), (remote.clone(), path))));
             }
         }
-        Ok(Self { origin, ..recipe })
+        Ok(Self { name: source.name.clone(), origin, ..recipe })
     }
 
     /// For an object that is applied by hand: the one file of the checkout that has it.

@@ -41,6 +41,7 @@ impl Scene {
             ("helm.toolkit.fluxcd.io", "v2", "HelmRelease"),
             ("argoproj.io", "v1alpha1", "Application"),
             ("source.toolkit.fluxcd.io", "v1", "GitRepository"),
+            ("source.toolkit.fluxcd.io", "v1", "HelmRepository"),
         ];
         define(&cluster, &owners);
         Self { server: cluster.guard(&project, GUARDED), cluster, project }

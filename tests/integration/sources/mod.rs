@@ -1,6 +1,6 @@
 //! Sources, with real git, kustomize, helm, an HTTPS git server and sshd.
 
-mod support;
+pub mod support;
 
 mod argo_cd;
 mod chart_repositories;

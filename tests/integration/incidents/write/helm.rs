@@ -3,7 +3,8 @@
 use serde_json::json;
 
 use crate::incidents::support::{ARGO, CHART, HELM, HOTFIX, KUSTOMIZE, Scene, assert_one_error, in_folder};
-use crate::support::{Repo, assert_has, run, yaml};
+use crate::sources::support::{GitServer, config_map, publish_chart};
+use crate::support::{BINARY, Repo, assert_has, run, yaml};
 
 const GRACE: &str =
     r#"patch deploy/web -p {"spec":{"template":{"spec":{"terminationGracePeriodSeconds":5}}}}"#;
@@ -135,4 +136,92 @@ fn plain_helm_needs_only_the_values_in_the_checkout() {
     scene.project.repo.git(&["checkout", "."]);
     scene.edit(HOTFIX);
     assert_one_error(scene.driftgate("adopt deploy/web --write repo -f two.yaml"), "from --set");
+}
+
+#[test]
+fn a_chart_from_a_repository_is_pulled_and_its_values_are_written() {
+    let scene = Scene::annotating();
+    let (project, server) = (&scene.project, GitServer::start(&scene.project));
+    ["charts", "private"]
+        .into_iter()
+        .for_each(|folder| publish_chart(project, folder, "1.0.0", "{{ .Values.colour }}"));
+    let write = |manager: &str, name: &str, flags: &[&str]| {
+        scene.apply(manager, yaml(&config_map(name, "blue")));
+        scene.edit(&format!(r#"patch configmap/{name} -p {{"data":{{"key":"red"}}}}"#));
+        let mut adopt = scene.cluster.client(BINARY);
+        adopt
+            .args(["adopt", &format!("cm/{name}"), "--write=repo"])
+            .args(flags)
+            .current_dir(project.path(""));
+        let diff =
+            run(adopt.env("SSL_CERT_FILE", project.path("tls/ca.crt")).env("HOME", project.path("")), "")
+                .ok();
+        project.repo.git(&["checkout", "."]);
+        diff
+    };
+    let chart =
+        json!({"chart": "far", "version": "1.x", "sourceRef": {"kind": "HelmRepository", "name": "far"}});
+    let release =
+        scene.owner_of(HELM, "far", json!({"chart": {"spec": chart}, "values": {"colour": "blue"}}));
+    project.repo.commit(&[
+        ("production.yaml", "colour: blue\n"),
+        ("release.yaml", &serde_saphyr::to_string(&release).unwrap()),
+    ]);
+
+    scene.add_source("HelmRepository", "far", &server.url("charts"));
+    scene.put(&release);
+    assert_has(&write(HELM, "web", &[]), &["+++ b/release.yaml", "+    colour: red"]);
+
+    let helm = json!({"valueFiles": ["$git/production.yaml"]});
+    let chart =
+        json!({"repoURL": server.url("charts"), "chart": "far", "targetRevision": "1.0.0", "helm": helm});
+    scene.put(&scene.owner_of(
+        ARGO,
+        "",
+        json!({"source": null, "sources": [chart, {"repoURL": project.repo.url(), "ref": "git"}]}),
+    ));
+    assert_has(&write(ARGO, "shop", &[]), &["+++ b/production.yaml", "+colour: red"]);
+
+    let auth = json!({"username": "ci", "passwordFile": "token", "caFile": "tls/ca.crt"});
+    let chart = json!({"repoURL": server.url("private"), "name": "far", "version": "1.0.0", "auth": auth});
+    let source =
+        json!({"name": "listed", "namespace": "shop", "repoURL": "repo", "chart": chart, "helm": helm});
+    project.write("listed.yaml", &json!({"sources": [source]}).to_string());
+    assert_has(
+        &write(KUSTOMIZE, "listed", &["--config=listed.yaml"]),
+        &["+++ b/production.yaml", "+colour: red"],
+    );
+}
+
+#[test]
+fn a_value_file_that_another_application_reads_is_the_last_choice() {
+    let scene = Scene::annotating();
+    in_folder("chart", CHART, |files| drop(scene.project.repo.commit(files)));
+    let secret =
+        "{apiVersion: v1, kind: Secret, metadata: {name: login}, stringData: {a: {{ .Values.phrase }} }}";
+    scene.project.repo.commit(&[
+        ("chart/shared.yaml", "{logLevel: warn, phrase: planted}\n"),
+        ("chart/templates/login.yaml", secret),
+    ]);
+    let helm = json!({"releaseName": "web", "valueFiles": ["shared.yaml"]});
+    let mut application = scene.owner_of(ARGO, "chart", json!({"source": {"helm": helm}}));
+    let own = serde_saphyr::to_string(&application).unwrap();
+    scene.put(&application);
+    application["metadata"]["name"] = "staging".into();
+    scene.put(&application);
+    scene.apply_all(ARGO, scene.template(&["chart/shared.yaml"]));
+    scene.edit("set env deploy/web LOG_LEVEL=debug");
+
+    let written = scene.write("deploy/web").exits(0).output();
+    assert_has(
+        &written,
+        &[
+            "+{logLevel: debug, phrase: ",
+            "the change to chart/shared.yaml also reaches Application shop/staging",
+        ],
+    );
+    assert!(!written.contains("planted"), "{written}");
+    scene.project.repo.git(&["checkout", "."]);
+    scene.project.repo.commit(&[("application.yaml", &own)]);
+    assert_eq!(scene.adopt_and_commit("deploy/web"), "application.yaml");
 }

@@ -1,5 +1,6 @@
 //! `adopt --write`, on a real API server with the real git, kustomize and helm. The tests stand in for the controllers.
 
+mod closing;
 mod helm;
 mod manifests;
 mod properties;
