@@ -8,6 +8,8 @@ use crate::json::{Json, align};
 
 /// For each field that differs, or that holds one that does.
 const MAX_PER_FIELD: usize = 12;
+const MAX_PER_PART: usize = 4;
+const MAX_BY_TYPE: usize = 40;
 
 /// The keys and list indexes that lead to a value.
 pub type Keys = Vec<String>;
@@ -49,14 +51,21 @@ pub fn candidates(inputs: &Json<'static>, rendered: &Json<'_>, wanted: &Json<'_>
     collect_fields(rendered, wanted, &mut vec![name], &mut fields);
     for field in &fields {
         let found = match field.image_parts() {
-            Some([repository, tag]) => {
-                let (repositories, tags) = (repository.guesses(&nodes), tag.guesses(&nodes));
-                let both = repositories.iter().take(3).flat_map(|one| {
-                    tags.iter().take(3).map(|other| Candidate([&one.0[..], &other.0].concat()))
-                });
-                let partial =
-                    if repository.before == repository.after { tags.clone() } else { both.collect() };
-                [partial, field.guesses(&nodes)].concat()
+            Some(parts) => {
+                let mut joined = vec![Candidate(Vec::new())];
+                for part in parts.iter().filter(|part| part.before != part.after) {
+                    let guesses = part.guesses(&nodes);
+                    let with = |first: &Candidate| {
+                        Vec::from_iter(
+                            guesses
+                                .iter()
+                                .take(MAX_PER_PART)
+                                .map(|next| Candidate([&first.0[..], &next.0].concat())),
+                        )
+                    };
+                    joined = joined.iter().flat_map(with).collect();
+                }
+                [joined, field.guesses(&nodes)].concat()
             }
             None => field.guesses(&nodes),
         };
@@ -65,6 +74,28 @@ pub fn candidates(inputs: &Json<'static>, rendered: &Json<'_>, wanted: &Json<'_>
                 all.push(candidate);
             }
         }
+    }
+    all
+}
+
+/// For when no name or value gives a hint, as `extraVars` gives none of `env`: each empty list or map, with what has
+/// been added to a field of that type. The outermost come first.
+pub fn candidates_by_type(inputs: &Json<'static>, rendered: &Json<'_>, wanted: &Json<'_>) -> Vec<Candidate> {
+    let (mut nodes, mut fields, mut all) = (Vec::new(), Vec::new(), Vec::new());
+    collect_nodes(inputs, &mut Vec::new(), &mut nodes);
+    nodes.retain(|(_, input)| !input.is_scalar() && input.is_zero());
+    nodes.sort_by_key(|(keys, _)| keys.len());
+    collect_fields(rendered, wanted, &mut vec![""], &mut fields);
+    for Field { before, after, .. } in fields {
+        let has_new_key = after.members().iter().any(|(key, _)| before.get(key).is_none());
+        let has_grown = (has_new_key && after.children().all(Json::is_scalar))
+            || after.entries().len() > before.entries().len();
+        let alike = nodes.iter().filter(|(_, input)| has_grown && is_list(input) == is_list(after));
+        all.extend(
+            alike
+                .take(MAX_BY_TYPE)
+                .map(|(keys, input)| Candidate(vec![(keys.clone(), carry(before, after, input))])),
+        );
     }
     all
 }
@@ -115,27 +146,22 @@ struct Part {
 
 impl Part {
     fn guesses(&self, nodes: &[(Keys, &Json<'static>)]) -> Vec<Candidate> {
-        if self.before == self.after {
-            return vec![Candidate(Vec::new())];
-        }
         let trail = self.trail.iter().map(String::as_str).chain([self.key]).collect();
         Field { trail, before: &self.before, after: &self.after }.guesses(nodes)
     }
 }
 
 impl Field<'_> {
-    /// Charts and kustomizations take an image's repository and tag apart.
-    fn image_parts(&self) -> Option<[Part; 2]> {
+    /// Charts and kustomizations take an image's repository, tag and digest apart.
+    fn image_parts(&self) -> Option<[Part; 3]> {
         (self.trail.last() == Some(&"image")).then_some(())?;
-        let ([old_name, old_tag], [name, tag]) =
-            (split_image(self.before.text()?), split_image(self.after.text()?));
-        let part = |key, before: &str, after: &str| Part {
-            key,
+        let (before, after) = (split_image(self.before.text()?), split_image(self.after.text()?));
+        Some(std::array::from_fn(|index| Part {
+            key: ["repository", "tag", "digest"][index],
             trail: self.trail.iter().map(ToString::to_string).collect(),
-            before: Json::from(before).to_static(),
-            after: Json::from(after).to_static(),
-        };
-        Some([part("repository", old_name, name), part("tag", old_tag, tag)])
+            before: Json::from(before[index]).to_static(),
+            after: Json::from(after[index]).to_static(),
+        }))
     }
 
     fn guesses(&self, nodes: &[(Keys, &Json<'static>)]) -> Vec<Candidate> {
@@ -217,13 +243,11 @@ pub fn changed_images(rendered: &Json<'_>, wanted: &Json<'_>) -> Vec<[String; 2]
     images.filter_map(|field| Some([field.before.text()?.into(), field.after.text()?.into()])).collect()
 }
 
-/// The repository, and the tag with any digest.
-pub fn split_image(image: &str) -> [&str; 2] {
-    let name_end = image.find('@').unwrap_or(image.len());
-    match image[..name_end].rfind(':').filter(|colon| !image[*colon..name_end].contains('/')) {
-        Some(colon) => [&image[..colon], &image[colon + 1..]],
-        None => [image, ""],
-    }
+/// The repository, the tag and the digest. One that it lacks is empty.
+pub fn split_image(image: &str) -> [&str; 3] {
+    let (name, digest) = image.split_once('@').unwrap_or((image, ""));
+    let (repository, tag) = name.rsplit_once(':').filter(|(_, tag)| !tag.contains('/')).unwrap_or((name, ""));
+    [repository, tag, digest]
 }
 
 /// The new `input`, where it is part of a field that goes from `old` to `new`, or has that field as a part.

@@ -1,10 +1,13 @@
 //! An object's hand edits, held against a render of the files that declare it.
 
 use crate::compare::{Compare, Difference, Next, Unknowable};
-use crate::json::{Json, Path, Step, rest_below};
+use crate::json::{Json, Path, Side, Step, rest_below};
 use crate::kubernetes::{KindSchema, ObjectName, Resource};
 
 use super::wanted::{Found, Role, Wanted};
+
+/// What [`spelled_out`] begins its texts with. No manifest holds it.
+const EMPTY: &str = "\0empty ";
 
 #[derive(Clone)]
 pub struct Edits {
@@ -14,6 +17,8 @@ pub struct Edits {
     /// The applier's labels and annotations.
     pub(super) marks: Vec<String>,
     pub(super) steering: Vec<String>,
+    /// A null or an empty value differs from none, as it does in a chart's values.
+    pub(super) is_exact: bool,
     pub(super) edited: Vec<Edit>,
     /// The paths at which the cluster differs from the last apply for other reasons, such as an autoscaler.
     pub(super) expected: Vec<String>,
@@ -23,6 +28,7 @@ pub struct Edits {
 pub(super) struct Edit {
     pub path: String,
     pub region: String,
+    /// An apply that lacks it leaves it alone.
     pub is_addition: bool,
     /// It is a Secret's value or a credential, which is never written.
     pub is_withheld: bool,
@@ -49,7 +55,7 @@ pub struct Gap {
 }
 
 /// `path` as far as it is the same in each version of the object: an index changes with the entries before it.
-pub(super) fn region(path: &Path<'_>) -> String {
+fn region(path: &Path<'_>) -> String {
     let is_stable = |step: &&Step<'_>| !matches!(step, Step::Item(item) if item.identity().next().is_none());
     Path(path.0.iter().take_while(is_stable).copied().collect()).to_string()
 }
@@ -57,19 +63,20 @@ pub(super) fn region(path: &Path<'_>) -> String {
 impl Edits {
     /// Those that make `after` of `before`.
     pub fn between(object: ObjectName, before: &Json<'_>, after: &Json<'_>) -> Self {
-        let (live, none) = (after.to_static(), Vec::new);
+        let (live, none) = (spelled_out(after), Vec::new);
         let mut edits = Self {
             object,
             live,
             resource: None,
             marks: none(),
             steering: none(),
+            is_exact: true,
             edited: Vec::new(),
             expected: none(),
         };
-        let mut edited = Vec::new();
-        Compare::new(edits.schema(&[]), before, after).run(&mut |path, difference| {
-            edited.push(Edit::new(path, difference, false));
+        let (before, mut edited) = (spelled_out(before), Vec::new());
+        Compare::new(edits.schema(&[]), &before, &edits.live).run(&mut |path, difference| {
+            edited.push(edits.edit(&before, path, difference));
             Next::Continue
         });
         edits.edited = edited;
@@ -93,6 +100,23 @@ impl Edits {
         KindSchema::new(group, version, kind, self.resource.as_ref()).with_applier(marks, &self.steering)
     }
 
+    pub(super) fn edit(&self, git: &Json<'_>, path: &Path<'_>, difference: &Difference<'_>) -> Edit {
+        // An apply replaces a list whole, unless the server or kubectl knows how to merge it.
+        let is_built_in = Resource::builtin(&self.object.group, &self.object.kind).is_some();
+        let (mut node, mut is_replaced) = (git, false);
+        for step in &path.0 {
+            is_replaced |=
+                matches!(step, Step::Item(item) if !node.is_zero() && (item.keys.is_empty() || !is_built_in));
+            node = step.follow(node, Side::Git).unwrap_or(&Json::Null);
+        }
+        let is_addition = !difference.contradicts_git && !is_replaced;
+        Edit { path: path.to_string(), region: region(path), is_addition, is_withheld: false }
+    }
+
+    fn as_compared(&self, rendered: &Json<'_>) -> Json<'static> {
+        if self.is_exact { spelled_out(rendered) } else { rendered.to_static() }
+    }
+
     fn is_edited(&self, path: &Path<'_>) -> bool {
         let (text, region) = (path.to_string(), region(path));
         let overlaps =
@@ -104,10 +128,14 @@ impl Edits {
         let (marks, mut comparison) =
             (Vec::from_iter(self.marks.iter().map(String::as_str)), Comparison::default());
         // A marker equals anything, so it is spoiled to show where it stands.
-        let mut spoiled = rendered.to_static();
-        spoil(&mut spoiled);
+        let mut spoiled = self.as_compared(rendered);
+        each_leaf(&mut spoiled, &|leaf| {
+            if Unknowable::of(leaf).is_some() {
+                *leaf = Json::Unknown;
+            }
+        });
         Compare::new(self.schema(&marks), &spoiled, &self.live).run(&mut |path, difference| {
-            let gap = Gap::new(path, difference);
+            let gap = Gap::new(self.edit(rendered, path, difference), difference);
             match (marker_on(rendered, path), self.is_edited(path)) {
                 (Some(why), true) => comparison.unknown.push((gap.path, why)),
                 (Some(_), false) => {}
@@ -131,7 +159,7 @@ impl Edits {
     /// `rendered` with all the edits, or with `only` the one at that path.
     pub fn applied_to(&self, rendered: &Json<'_>, only: Option<&str>) -> Json<'static> {
         let (marks, mut found) = (Vec::from_iter(self.marks.iter().map(String::as_str)), Vec::new());
-        let schema = self.schema(&marks);
+        let (schema, rendered) = (self.schema(&marks), &self.as_compared(rendered));
         Compare { explain: true, ..Compare::new(schema, rendered, &self.live) }.run(
             &mut |path, difference| {
                 let role = match self.is_edited(path) && only.is_none_or(|only| only == path.to_string()) {
@@ -143,29 +171,20 @@ impl Edits {
                 Next::Continue
             },
         );
-        Wanted::new(schema, &self.live).tree(rendered, &found).to_static()
-    }
-}
-
-impl Edit {
-    pub(super) fn new(path: &Path<'_>, difference: &Difference<'_>, is_withheld: bool) -> Self {
-        Self {
-            path: path.to_string(),
-            region: region(path),
-            is_addition: !difference.contradicts_git,
-            is_withheld,
-        }
+        let mut wanted = Wanted::new(schema, &self.live).tree(rendered, &found).to_static();
+        each_leaf(&mut wanted, &|leaf| {
+            if let Some(empty) = leaf.text().and_then(|text| Json::parse(text.strip_prefix(EMPTY)?).ok()) {
+                *leaf = empty.to_static();
+            }
+        });
+        wanted
     }
 }
 
 impl Gap {
-    fn new(path: &Path<'_>, difference: &Difference<'_>) -> Self {
+    fn new(Edit { path, region, is_addition, .. }: Edit, difference: &Difference<'_>) -> Self {
         let values = [difference.declared, difference.live].map(|value| value.map(Json::fingerprint));
-        Self {
-            path: path.to_string(),
-            is_addition: !difference.contradicts_git,
-            identity: (region(path), values),
-        }
+        Self { path, is_addition, identity: (region, values) }
     }
 
     fn is_among(&self, gaps: &[Self]) -> bool {
@@ -184,13 +203,28 @@ impl Comparison {
     }
 }
 
-fn spoil(value: &mut Json<'static>) {
+/// Visits each value that holds no others.
+fn each_leaf(value: &mut Json<'static>, visit: &impl Fn(&mut Json<'static>)) {
     match value {
-        Json::Map(members) => members.iter_mut().for_each(|(_, member)| spoil(member)),
-        Json::List(entries) => entries.iter_mut().for_each(spoil),
-        scalar if Unknowable::of(scalar).is_some() => *scalar = Json::Unknown,
-        _ => {}
+        Json::Map(members) if !members.is_empty() => {
+            members.iter_mut().for_each(|(_, member)| each_leaf(member, visit))
+        }
+        Json::List(entries) if !entries.is_empty() => {
+            entries.iter_mut().for_each(|entry| each_leaf(entry, visit))
+        }
+        leaf => visit(leaf),
     }
+}
+
+/// With text in place of each null, `{}` and `[]`, which a comparison would take for nothing.
+fn spelled_out(tree: &Json<'_>) -> Json<'static> {
+    let mut tree = tree.to_static();
+    each_leaf(&mut tree, &|leaf| {
+        if leaf.spelling().is_none() {
+            *leaf = Json::Text(format!("{EMPTY}{leaf}").into());
+        }
+    });
+    tree
 }
 
 /// The marker at `path`, on the way to it, or in what it leads to.
@@ -200,7 +234,7 @@ fn marker_on(rendered: &Json<'_>, path: &Path<'_>) -> Option<Unknowable> {
     }
     let mut node = rendered;
     for step in &path.0 {
-        node = match step.follow(node, crate::json::Side::Git) {
+        node = match step.follow(node, Side::Git) {
             Some(child) => child,
             None => return Unknowable::of(node),
         };

@@ -24,7 +24,7 @@ use crate::json::{Json, Object, Path, Side};
 use crate::kubernetes::{ObjectRef, Sensitivity, join_api_version};
 use crate::pause::{self, Pauses, application_set};
 use crate::verdict::scan::Scanned;
-pub use candidates::{Candidate, candidates, changed_images, split_image};
+pub use candidates::{Candidate, candidates, candidates_by_type, changed_images, split_image};
 pub use carry::{carry, override_in};
 use edits::Edit;
 pub use edits::{Comparison, Edits};
@@ -117,6 +117,7 @@ impl Adoption {
             resource: declaration.resource.cloned(),
             marks: applied.iter().flat_map(|applied| &applied.marks).map(ToString::to_string).collect(),
             steering: applied.map(|applied| applied.applier.steering.clone()).unwrap_or_default(),
+            is_exact: false,
             edited: Vec::new(),
             expected: Vec::new(),
         };
@@ -144,7 +145,9 @@ impl Adoption {
                     };
                     match why {
                         Some(Why::Pause | Why::Bookkeeping) => edits.expected.push(text.clone()),
-                        _ => edits.edited.push(Edit::new(path, difference, why.is_some())),
+                        _ => edits
+                            .edited
+                            .push(Edit { is_withheld: why.is_some(), ..edits.edit(&git, path, difference) }),
                     }
                     left_out.extend(why.map(|why| LeftOut { path: text, why }));
                     if why.is_some() { Role::AsInGit } else { Role::Adopted }

@@ -102,11 +102,12 @@ impl<'s> Reconciler<'s> {
     /// only the revision that it has compared them with.
     pub async fn sync(&self, application: &ObjectName, objects: &[&ObjectName]) -> anyhow::Result<()> {
         let request = |Stored { tree, .. }: &Stored| {
-            ensure!(tree.get("operation").is_none(), "{application} has another sync under way");
             let matching = objects.iter().filter(|object| is_synced(tree, object) == Some(true));
             let resources = Vec::from_iter(matching.map(|object| {
                 json!({"group": object.group, "kind": object.kind, "namespace": object.namespace, "name": object.name})
             }));
+            let is_free = resources.is_empty() || tree.get("operation").is_none();
+            ensure!(is_free, "{application} has another sync under way");
             let mut options = tree.list_at(&["spec", "syncPolicy", "syncOptions"]).to_vec();
             options.retain(|option| option.text() != Some("ApplyOutOfSyncOnly=true"));
             // Else it would overwrite what Argo CD has left out of the comparison.
@@ -118,6 +119,7 @@ impl<'s> Reconciler<'s> {
                 json!({"operation": {"initiatedBy": {"username": "driftgate"}, "sync": sync}});
             Ok((Some(operation).filter(|_| !resources.is_empty()), !resources.is_empty()))
         };
+        self.wait(application, |_| true).await?;
         if self.session.update("sync", application, false, request).await? {
             let after = self.wait(application, |_| true).await?;
             let phase = after.tree.text_at(&["status", "operationState", "phase"]).unwrap_or_default();

@@ -10,7 +10,7 @@ use walkdir::WalkDir;
 use super::recipe::OwnerKind;
 use super::trial::{Input, Trial};
 use super::workbench::is_encrypted;
-use crate::adopt::{Candidate, candidates, override_in};
+use crate::adopt::{Candidate, candidates, candidates_by_type, override_in};
 use crate::json::Json;
 use crate::yaml;
 
@@ -25,7 +25,9 @@ pub async fn adopt(trial: &mut Trial<'_, '_>) -> anyhow::Result<()> {
     let mut tried = Vec::new();
     'changed: while !trial.is_done() {
         let values = merged_values(trial).await?;
-        for candidate in candidates(&values, trial.rendered(), &trial.wanted(None)) {
+        let all = [candidates, candidates_by_type]
+            .map(|guess| guess(&values, trial.rendered(), &trial.wanted(None)));
+        for candidate in all.into_iter().flatten() {
             if !tried.contains(&candidate) && set(trial, &values, &candidate).await? {
                 continue 'changed;
             }
@@ -37,17 +39,17 @@ pub async fn adopt(trial: &mut Trial<'_, '_>) -> anyhow::Result<()> {
         trial.bench.remarks.push("Flux takes this change only with a new `version` in Chart.yaml".into());
     }
     let recipe = &trial.declaration.source.recipe;
-    let given = recipe.cluster_values.iter().filter(|values| values.is_last || values.is_secret);
+    let mut given = recipe.cluster_values.iter().filter(|values| values.is_last || values.is_secret);
     let is_given =
-        { given }.any(|values| !candidates(&values.tree, trial.rendered(), &trial.wanted(None)).is_empty());
-    trial.obstacles.push(match (&recipe.owner_kind, is_given) {
+        given.any(|values| !candidates(&values.tree, trial.rendered(), &trial.wanted(None)).is_empty());
+    let why = match (&recipe.owner_kind, is_given) {
         (OwnerKind::None, true) => "the release may have its value from --set, or from a file that is not here; name its files with --values".into(),
         _ => format!("the chart has no such value, and {} takes no patches for a chart", recipe.title),
-    });
+    };
     if recipe.owner_kind == OwnerKind::HelmRelease {
-        trial.obstacles.clear();
-        trial.add_patches_to_owner(false).await?;
+        return trial.add_patches_to_owner(false).await;
     }
+    trial.note_obstacle(trial.lacking(), why);
     Ok(())
 }
 

@@ -79,11 +79,7 @@ fn name_in(kustomization: &Json<'_>, declaration: &Declaration) -> String {
 
 async fn add_images(trial: &mut Trial<'_, '_>, input: &Input) -> anyhow::Result<()> {
     for [old, new] in changed_images(trial.rendered(), &trial.wanted(None)) {
-        let ([old_name, _], [name, tag]) = (split_image(&old), split_image(&new));
-        let (name, name_digest) =
-            name.split_once('@').map_or((name, None), |(name, digest)| (name, Some(digest)));
-        let (tag, digest) =
-            tag.split_once('@').map_or((tag, name_digest), |(tag, digest)| (tag, Some(digest)));
+        let ([old_name, ..], [name, tag, digest]) = (split_image(&old), split_image(&new));
         let mut kustomization = trial.read(input)?;
         let entry = entry_where(&mut kustomization, "images", |entry| {
             entry.text_at(&["newName"]).or(entry.text_at(&["name"])) == Some(old_name)
@@ -91,7 +87,7 @@ async fn add_images(trial: &mut Trial<'_, '_>, input: &Input) -> anyhow::Result<
         let key = entry.text_at(&["name"]).unwrap_or(old_name).to_owned();
         let new_name = Some(name).filter(|name| *name != key);
         for (field, value) in
-            [("name", Some(&*key)), ("newName", new_name), ("newTag", Some(tag)), ("digest", digest)]
+            [("name", Some(&*key)), ("newName", new_name), ("newTag", Some(tag)), ("digest", Some(digest))]
         {
             match value.filter(|value| !value.is_empty()) {
                 Some(value) => entry.set(&[field], Json::from(value).to_static()),

@@ -35,12 +35,13 @@ use crate::kubernetes::ObjectName;
 pub use checkout::Checkout;
 use declaration::Declaration;
 pub use neighbours::Neighbours;
-use owner::Owner;
+use owner::{Home, Owner};
 use recipe::Recipe;
 pub use unmanaged::add_unmanaged;
 pub use workbench::Workbench;
 
 /// What deploys an object.
+#[derive(Clone)]
 pub enum Deployer<'d> {
     Listed(Arc<SourceConfig>),
     /// Its applier, then that one's parent, and so on.
@@ -58,9 +59,9 @@ pub async fn adopt(
     deployer: Deployer<'_>,
     edits: &Edits,
 ) -> anyhow::Result<()> {
-    let declaration = match deployer {
+    let declaration = match &deployer {
         Deployer::Release(record, named) => {
-            let (recipe, edited) = Recipe::of_release(bench, session, &record, named).await?;
+            let (recipe, edited) = Recipe::of_release(bench, session, record, named).await?;
             for recipe in edited {
                 let found = Declaration::find(bench, vec![recipe], None, &edits.object).await;
                 if found.is_ok_and(|found| found.has_all(edits)) {
@@ -69,9 +70,19 @@ pub async fn adopt(
             }
             Declaration::find(bench, vec![recipe?], None, &edits.object).await?
         }
-        deployer => declare(bench, session, deployer, &edits.object).await?,
+        _ => declare(bench, session, deployer.clone(), &edits.object).await?,
     };
-    declaration.adopt(bench, edits).await
+    let is_in_owner =
+        declaration.owner.as_ref().is_some_and(|owner| matches!(owner.home, Ok(Home::Declared(_))));
+    declaration.adopt(bench, edits).await?;
+    // The object was verified with the owner as it was meant to become. This goes by what the files now make of that.
+    if is_in_owner && !declare(bench, session, deployer, &edits.object).await?.has_all(edits) {
+        bail!(
+            "the checkout would not match the cluster: the change to the owner of {} does not render as it should",
+            edits.object
+        );
+    }
+    Ok(())
 }
 
 /// Takes an object that has been deleted by hand out of the copy.

@@ -1,13 +1,15 @@
 //! Tries changes one at a time, and keeps those that bring the render closer to the cluster.
 
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
-use anyhow::{bail, ensure};
+use anyhow::ensure;
 
 use super::declaration::Declaration;
 use super::workbench::Workbench;
 use crate::adopt::{Adoption, Candidate, Comparison, Edits, Subject, candidates};
 use crate::json::Json;
+use crate::kubernetes::{ObjectName, ObjectRef};
 use crate::text::{short_line, some_of};
 
 /// For one object. Each takes kustomize or helm a fraction of a second.
@@ -19,8 +21,8 @@ pub struct Trial<'t, 'w> {
     pub edits: &'t Edits,
     comparison: Comparison,
     renders: usize,
-    /// Why a change that looked right was not kept. The first is told, should none be found.
-    pub obstacles: Vec<String>,
+    /// Why a change that looked right was not kept, each with the paths of the edits that it was for.
+    obstacles: Vec<(Vec<String>, String)>,
 }
 
 /// Where a tree of inputs is.
@@ -97,7 +99,7 @@ impl<'t, 'w> Trial<'t, 'w> {
             Input::File(path, position) => match self.bench.edit(path, *position, &tree) {
                 Ok(edit) => undo = Some(edit),
                 Err(why) => {
-                    self.obstacles.push(format!("{why:#}"));
+                    self.note_obstacle(self.lacking(), format!("{why:#}"));
                     return Ok(false);
                 }
             },
@@ -114,8 +116,8 @@ impl<'t, 'w> Trial<'t, 'w> {
         let Ok(render) = self.declaration.source.render(self.bench, &owner).await else { return false };
         let (object, place) = (&self.edits.object, self.name(input));
         let Some(position) = render.objects.iter().rposition(|rendered| rendered.is(object)) else {
-            self.obstacles
-                .push(format!("a change in {place} would rename it, as it does what a generator makes"));
+            let why = format!("a change in {place} would rename it, as a generator does whatever it makes");
+            self.note_obstacle(self.lacking(), why);
             return false;
         };
         let comparison = self.edits.compare(&render.objects[position].tree);
@@ -134,7 +136,12 @@ impl<'t, 'w> Trial<'t, 'w> {
             short_line(&format!("{kind} {name}"), 120)
         });
         if let Some(what) = comparison.side_effect(&self.comparison).map(String::from).or(other_object) {
-            self.obstacles.push(format!("the change in {place} that gives it would also change {what}"));
+            let mut given = self.lacking();
+            given.retain(|path| comparison.lacks.iter().all(|gap| gap.path != *path));
+            self.note_obstacle(
+                given,
+                format!("the change in {place} that gives it would also change {what}"),
+            );
             return false;
         }
         (self.declaration.objects, self.declaration.position, self.comparison) =
@@ -167,8 +174,9 @@ impl<'t, 'w> Trial<'t, 'w> {
     ) -> anyhow::Result<()> {
         'changed: while !self.is_done() {
             let tree = self.read(input)?;
+            let relevant = without_others_patches(&tree, &self.edits.object);
             for candidate in
-                candidates(&tree, self.rendered(), &self.wanted(None)).into_iter().filter(is_wanted)
+                candidates(&relevant, self.rendered(), &self.wanted(None)).into_iter().filter(is_wanted)
             {
                 if self.attempt(input, candidate.applied_to(&tree)).await? {
                     continue 'changed;
@@ -194,12 +202,12 @@ impl<'t, 'w> Trial<'t, 'w> {
             other.own_name == self.declaration.object().own_name
                 && other.tree.get("kind") == self.rendered().get("kind")
         });
-        let subject = Subject {
-            object: crate::kubernetes::ObjectRef { name, ..object.id() },
-            has_namesake: namesakes.count() > 1,
-        };
+        let subject =
+            Subject { object: ObjectRef { name, ..object.id() }, has_namesake: namesakes.count() > 1 };
         let adoption = Adoption::of_change(subject, true, self.rendered(), &self.wanted(None));
-        self.obstacles.extend(adoption.left_out.iter().map(|field| field.why.explanation().to_owned()));
+        for field in &adoption.left_out {
+            self.note_obstacle(self.lacking(), field.why.explanation().into());
+        }
         let list = tree.descend(keys);
         *list = Json::List(
             list.entries().iter().cloned().chain(adoption.entries.iter().map(|entry| entry.tree())).collect(),
@@ -220,14 +228,40 @@ impl<'t, 'w> Trial<'t, 'w> {
         self.add_patches(&Input::Owner(Vec::new()), &keys, &name).await
     }
 
+    pub fn note_obstacle(&mut self, paths: Vec<String>, why: String) {
+        self.obstacles.push((paths, why));
+    }
+
+    /// If edits are still lacking, each is told with the first obstacle that it met.
     pub fn finish(self) -> anyhow::Result<Declaration> {
-        if !self.is_done() {
-            let why = self
-                .obstacles
-                .first()
-                .map_or("no change to its files gives the cluster's value", String::as_str);
-            bail!("cannot write {} of {}: {why}", some_of(self.lacking()), self.edits.object);
+        let mut by_reason = BTreeMap::<&str, Vec<String>>::new();
+        for path in self.lacking() {
+            let obstacle = self.obstacles.iter().find(|(paths, _)| paths.contains(&path));
+            let why = obstacle.map_or("no change to its files gives the cluster's value", |(_, why)| why);
+            by_reason.entry(why).or_default().push(path);
         }
+        let object = &self.edits.object;
+        let refusals = by_reason
+            .iter()
+            .map(|(why, paths)| format!("cannot write {} of {object}: {why}", some_of(paths)));
+        ensure!(self.is_done(), Vec::from_iter(refusals).join("; "));
         Ok(self.declaration)
+    }
+}
+
+/// With null for each patch that names another object, as each guess costs a render.
+fn without_others_patches(inputs: &Json<'static>, object: &ObjectName) -> Json<'static> {
+    let [kind, name] = ["kind", "name"].map(|key| inputs.text_at(&["target", key]));
+    let is_literal = |name: &&str| !name.contains(['.', '*', '|', '[', '\\']);
+    let below = |value| without_others_patches(value, object);
+    match inputs {
+        _ if kind.is_some_and(|kind| kind != object.kind) => Json::Null,
+        // The object's name may have a prefix or suffix that the target lacks.
+        _ if name.filter(is_literal).is_some_and(|name| !object.name.contains(name)) => Json::Null,
+        Json::Map(members) => {
+            Json::Map(members.iter().map(|(key, member)| (key.clone(), below(member))).collect())
+        }
+        Json::List(entries) => Json::List(entries.iter().map(below).collect()),
+        scalar => scalar.clone(),
     }
 }

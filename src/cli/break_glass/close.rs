@@ -8,7 +8,7 @@ use serde_json::json;
 
 use super::pausing::release;
 use super::record_update::{self, HandEdits};
-use super::revert_warning;
+use super::revert_warning::Forecast;
 use crate::applier::{ManagingApplier, Reconciler, Session};
 use crate::cli::{Exit, print, remark};
 use crate::kubernetes::ObjectName;
@@ -49,10 +49,8 @@ pub async fn run(
         .iter()
         .any(|held| held.depth == 0 && held.outcome == Released::Resumed && !held.target.is(&held.object));
     let edits = HandEdits::read(session, closing.config_file.as_deref(), parts, resumes_owner).await;
-    let edits = edits
-        .map_err(|why| warn(format_args!("cannot tell whether git has its edits: {why:#}")))
-        .ok()
-        .flatten();
+    let unsure = |why: anyhow::Error| warn(format_args!("cannot tell whether git has its edits: {why:#}"));
+    let edits = edits.map_err(unsure).ok().flatten();
     let mut may_sync = false;
     let reconciler = Reconciler::new(session, closing.timeout);
     let is_paused = |depth| held.iter().any(|held| held.depth == depth);
@@ -63,9 +61,14 @@ pub async fn run(
         let paused_parent = edits.chain.iter().skip(1).find(|parent| parent.pauses().next().is_some());
         let resumes = held.iter().any(|held| held.depth == 0 && held.outcome == Released::Resumed);
         let stays_paused = !resumes && managing.pauses().any(|(switch, _)| switch.value.is_some());
-        let forecast = revert_warning::Forecast::new(session, &reconciler, edits, &managing).await;
-        may_sync = forecast.is_safe() || !managing.reverts_additions();
-        forecast.tell(&managing, paused_parent, stays_paused, !open.is_empty() || !held.is_empty())?;
+        let forecast = Forecast::new(session, &reconciler, edits, &managing).await;
+        may_sync = !managing.reverts_additions() || forecast.as_ref().is_ok_and(Forecast::is_safe);
+        match forecast {
+            Ok(forecast) => {
+                forecast.tell(&managing, paused_parent, stays_paused, !open.is_empty() || !held.is_empty())?
+            }
+            Err(why) => unsure(why),
+        }
     }
 
     // With a time limit of its own, as git may be down and somebody may have been asked.

@@ -6,7 +6,7 @@ use anyhow::ensure;
 
 use super::close::warn;
 use super::record_update::HandEdits;
-use crate::adopt::Edits;
+use crate::adopt::Comparison;
 use crate::applier::{ManagingApplier, Reconciler, Session, is_synced};
 use crate::cli::remark;
 use crate::kubernetes::ObjectName;
@@ -24,61 +24,67 @@ struct AtRisk {
     doubt: Option<String>,
 }
 
+impl AtRisk {
+    /// `is_synced` is what Argo CD says of the object.
+    async fn of(
+        session: Session<'_>,
+        bench: &mut Workbench<'_>,
+        managing: &ManagingApplier,
+        ScanResult { object, provenance, adoption, .. }: &ScanResult,
+        is_synced: Option<bool>,
+    ) -> Option<Self> {
+        let Some(edits) = &adoption.as_ref()?.edits else {
+            let doubt = is_synced.is_none().then(|| "its owner still lists it".into());
+            return Some(Self { object: object.clone(), paths: vec!["the deletion".into()], doubt });
+        };
+        let is_reverted = |is_addition: bool| !is_addition || managing.reverts_additions();
+        let all = Vec::from_iter(
+            edits
+                .paths()
+                .filter(|(_, is_addition)| is_reverted(*is_addition))
+                .map(|(path, _)| path.to_owned()),
+        );
+        // A listed source is git itself.
+        let (paths, doubt) = if provenance.applied.is_none() || all.is_empty() {
+            (all, None)
+        } else {
+            match compare_with_git(bench, session, managing, edits).await {
+                Ok(Comparison { lacks, unknown, .. }) => {
+                    let doubt = unknown.first().map(|(path, why)| format!("{path} {}", why.reason()));
+                    let lacking =
+                        lacks.into_iter().filter(|gap| is_reverted(gap.is_addition)).map(|gap| gap.path);
+                    (lacking.chain(unknown.into_iter().map(|(path, _)| path)).collect(), doubt)
+                }
+                Err(why) => (all, Some(format!("{why:#}"))),
+            }
+        };
+        (!paths.is_empty()).then(|| Self { object: object.clone(), paths, doubt })
+    }
+}
+
 impl Forecast {
     pub async fn new(
         session: Session<'_>,
         reconciler: &Reconciler<'_>,
         edits: &HandEdits,
         managing: &ManagingApplier,
-    ) -> Self {
+    ) -> anyhow::Result<Self> {
         if managing.applier.run_by_people {
-            return Self::default();
+            return Ok(Self::default());
         }
         // Argo CD compares with git while auto-sync is off, but to refresh it while that is on is to have it revert.
         let is_comparing = managing.applier.owner.as_ref().is_some_and(|kind| kind.skips_matching)
             && managing.pauses().next().is_some();
         let application = if is_comparing { reconciler.reconcile(managing).await.ok() } else { None };
-        let (mut bench, mut all) = (Workbench::new(None, &edits.loaded.snapshot).await, Vec::new());
-        let is_reverted = |is_addition: bool| !is_addition || managing.reverts_additions();
-        for ScanResult { object, provenance, adoption, .. } in &edits.results {
-            let is_synced = application.as_ref().and_then(|application| is_synced(&application.tree, object));
-            let edited = |edits: &Edits| {
-                edits
-                    .paths()
-                    .filter(|(_, is_addition)| is_reverted(*is_addition) || is_synced == Some(false))
-                    .map(|(path, _)| path.into())
-                    .collect()
-            };
-            let (paths, doubt) = match (adoption.as_ref().map(|adoption| &adoption.edits), &mut bench) {
-                _ if is_synced == Some(true) && !managing.reverts_additions() => continue,
-                // A listed source is git itself.
-                (Some(Some(edits)), _) if provenance.applied.is_none() => (edited(edits), None),
-                (Some(Some(edits)), Ok(bench)) => match compare_with_git(bench, session, managing, edits)
-                    .await
-                {
-                    Ok(comparison) => {
-                        let counts = |is_addition| is_reverted(is_addition) || is_synced == Some(false);
-                        let lacking = comparison
-                            .lacks
-                            .into_iter()
-                            .filter(|gap| counts(gap.is_addition))
-                            .map(|gap| gap.path);
-                        let doubt =
-                            comparison.unknown.first().map(|(path, why)| format!("{path} {}", why.reason()));
-                        (lacking.chain(comparison.unknown.into_iter().map(|(path, _)| path)).collect(), doubt)
-                    }
-                    Err(why) => (edited(edits), Some(format!("{why:#}"))),
-                },
-                (Some(Some(edits)), Err(why)) => (edited(edits), Some(format!("{why:#}"))),
-                (Some(None), _) => (
-                    vec!["the deletion".into()],
-                    is_synced.is_none().then(|| "it was listed when last applied".into()),
-                ),
-                (None, _) => continue,
-            };
-            all.extend((!Vec::is_empty(&paths)).then(|| AtRisk { object: object.clone(), paths, doubt }));
+        let (mut bench, mut all) = (Workbench::new(None, &edits.loaded.snapshot).await?, Vec::new());
+        for result in &edits.results {
+            let is_synced =
+                application.as_ref().and_then(|application| is_synced(&application.tree, &result.object));
+            if is_synced != Some(true) || managing.reverts_additions() {
+                all.extend(AtRisk::of(session, &mut bench, managing, result, is_synced).await);
+            }
         }
-        Self(all)
+        Ok(Self(all))
     }
 
     pub fn is_safe(&self) -> bool {

@@ -98,6 +98,8 @@ fn a_hotfix_under_an_application_set_is_refused_opened_paused_edited_written_com
         // Closed too soon.
         argo.driftgate("break-glass deploy/web --reason outage --pause").ok();
         argo.dev("scale deploy/web --replicas=9").ok();
+        // Argo CD leaves what it does not declare.
+        argo.dev("set env deploy/web EXTRA=1").ok();
         let closed = argo.driftgate("break-glass deploy/web --close").exits(0);
         assert_has(
             &closed.stderr,

@@ -142,17 +142,19 @@ image:
   repository: shop/web
   # Defaults to the chart's appVersion
   tag: ""
+  digest: ""
 logLevel: info
 port: 8080
 args: [--verbose]
 env:
-  MODE: live
+  REGION: north
 podAnnotations: {}
 resources:
   limits:
     cpu: 500m
     memory: 1Gi
 tolerations: []
+pullWith: []
 extraContainers: []
 password: planted-password
 "#;
@@ -173,6 +175,7 @@ spec:
       {{- end }}
     spec:
       terminationGracePeriodSeconds: 45
+      imagePullSecrets: {{ toJson .Values.pullWith }}
       {{- with .Values.nodeSelector }}
       nodeSelector: {{ toJson . }}
       {{- end }}
@@ -181,7 +184,7 @@ spec:
       {{- end }}
       containers:
         - name: app
-          image: "{{ .Values.image.repository }}:{{ .Values.image.tag | default .Chart.AppVersion }}"
+          image: "{{ .Values.image.repository }}:{{ .Values.image.tag | default .Chart.AppVersion }}{{ with .Values.image.digest }}@{{ . }}{{ end }}"
           args:
             - --workers={{ .Values.workers }}
             {{- range .Values.args }}

@@ -26,6 +26,8 @@ const CHART_EDITS: &[&str] = &[
     "remove @/containers/0/resources/limits/cpu",
     "add @/containers/0/resources/requests {memory: 64Mi}",
     "add @/containers/- {name: debug, image: 'debug:1'}",
+    "replace @/containers/0/image shop/web:4@sha256:0123",
+    "add @/imagePullSecrets [{name: registry}]",
     "add @/nodeSelector {disk: fast}",
     "add @/tolerations [{key: a, operator: Exists}]",
     "add /spec/template/metadata/annotations {example.com/note: TEXT}",
@@ -120,17 +122,19 @@ fn manifests_and_kustomizations() {
     assert_eq!(scene.file("own/kustomization.yaml"), "resources: [all.yaml]\n");
 }
 
-fn play_chart(scene: &Scene, reset: impl Fn(), deploy: impl Fn(), seed: u64) {
-    let (mut random, repo) = (Rng::with_seed(SEED + seed), &scene.project.repo);
+fn play_chart(scene: &Scene, reset: impl Fn(), deploy: impl Fn(), edit: fn(&mut Value, usize, &mut Rng)) {
+    let (mut random, repo) = (Rng::with_seed(SEED), &scene.project.repo);
     let start = repo.git(&["rev-parse", "HEAD"]);
     for _ in 0..ROUNDS {
         repo.git(&["reset", "--hard", &start]);
         reset();
         deploy();
-        play(scene, &["deploy/web".into()], &deploy, |object| {
-            edits::some_of(CHART_EDITS, object, random.usize(..), &mut random)
-        });
+        play(scene, &["deploy/web".into()], &deploy, |object| edit(object, random.usize(..), &mut random));
     }
+}
+
+fn edit_a_value(object: &mut Value, number: usize, random: &mut Rng) {
+    edits::some_of(CHART_EDITS, object, number, random);
 }
 
 fn chart_scene() -> Scene {
@@ -146,7 +150,12 @@ fn the_value_file_of_an_application() {
     let helm = json!({"releaseName": "web", "valueFiles": ["production.yaml"]});
     scene.put(&scene.owner_of(ARGO, "chart", json!({"source": {"helm": helm}})));
     let reset = || scene.edit("delete deploy/web --ignore-not-found");
-    play_chart(&scene, reset, || scene.apply_all(ARGO, scene.template(&["chart/production.yaml"])), 0);
+    play_chart(
+        &scene,
+        reset,
+        || scene.apply_all(ARGO, scene.template(&["chart/production.yaml"])),
+        edit_a_value,
+    );
 }
 
 #[test]
@@ -170,15 +179,10 @@ fn the_inline_values_and_post_renderer_of_a_helm_release() {
         );
         scene.apply_all(HELM, objects(&kustomize(&scene.project, "post")));
     };
-    play_chart(&scene, || scene.edit("delete deploy/web --ignore-not-found"), deploy, 1);
+    let reset = || scene.edit("delete deploy/web --ignore-not-found");
+    play_chart(&scene, reset, deploy, edit_a_value);
     assert!(!scene.file("apps/release.yaml").contains("postRenderers"));
-
-    let mut random = Rng::with_seed(SEED);
-    for _ in 0..ROUNDS {
-        play(&scene, &["deploy/web".into()], deploy, |object| {
-            edits::edit(object, random.usize(..), &mut random)
-        });
-    }
+    play_chart(&scene, reset, deploy, edits::edit);
     assert!(scene.file("apps/release.yaml").contains("postRenderers"));
 }
 
@@ -197,6 +201,6 @@ fn the_value_file_of_plain_helm() {
         .ok();
     };
     let deploy = || helm("upgrade --install web chart --values=production.yaml");
-    play_chart(&scene, || helm("uninstall web --ignore-not-found"), deploy, 2);
+    play_chart(&scene, || helm("uninstall web --ignore-not-found"), deploy, edit_a_value);
     assert_eq!(scene.file("staging.yaml"), "logLevel: debug\n");
 }
