@@ -1,6 +1,6 @@
 //! An object's hand edits, held against a render of the files that declare it.
 
-use crate::compare::{Compare, Difference, Next, Unknowable};
+use crate::compare::{Ambiguity, Compare, Difference, Next, Unknowable};
 use crate::json::{Json, Path, Side, Step, rest_below};
 use crate::kubernetes::{KindSchema, ObjectName, Resource};
 
@@ -117,11 +117,14 @@ impl Edits {
         if self.is_exact { spelled_out(rendered) } else { rendered.to_static() }
     }
 
-    fn is_edited(&self, path: &Path<'_>) -> bool {
+    fn is_edited(&self, path: &Path<'_>, difference: &Difference<'_>) -> bool {
         let (text, region) = (path.to_string(), region(path));
         let overlaps =
             |edit: &Edit| rest_below(&region, &edit.region).or(rest_below(&edit.region, &region)).is_some();
-        !self.expected.contains(&text) && self.edited.iter().any(overlaps)
+        match difference.ambiguity {
+            Some(Ambiguity::ServerAllocated) => self.edited.iter().any(|edit| edit.path == text),
+            _ => !self.expected.contains(&text) && self.edited.iter().any(overlaps),
+        }
     }
 
     pub fn compare(&self, rendered: &Json<'_>) -> Comparison {
@@ -136,7 +139,7 @@ impl Edits {
         });
         Compare::new(self.schema(&marks), &spoiled, &self.live).run(&mut |path, difference| {
             let gap = Gap::new(self.edit(rendered, path, difference), difference);
-            match (marker_on(rendered, path), self.is_edited(path)) {
+            match (marker_on(rendered, path), self.is_edited(path, difference)) {
                 (Some(why), true) => comparison.unknown.push((gap.path, why)),
                 (Some(_), false) => {}
                 (None, true) => comparison.lacks.push(gap),
@@ -158,11 +161,19 @@ impl Edits {
 
     /// `rendered` with all the edits, or with `only` the one at that path.
     pub fn applied_to(&self, rendered: &Json<'_>, only: Option<&str>) -> Json<'static> {
+        let wanted = self.applied_once(rendered, only);
+        // An edit can turn a default into a difference, as a new `port` does the `targetPort` that was the same.
+        if only.is_none() { self.applied_once(&wanted, None) } else { wanted }
+    }
+
+    fn applied_once(&self, rendered: &Json<'_>, only: Option<&str>) -> Json<'static> {
         let (marks, mut found) = (Vec::from_iter(self.marks.iter().map(String::as_str)), Vec::new());
         let (schema, rendered) = (self.schema(&marks), &self.as_compared(rendered));
         Compare { explain: true, ..Compare::new(schema, rendered, &self.live) }.run(
             &mut |path, difference| {
-                let role = match self.is_edited(path) && only.is_none_or(|only| only == path.to_string()) {
+                let role = match self.is_edited(path, difference)
+                    && only.is_none_or(|only| only == path.to_string())
+                {
                     _ if difference.set_aside.is_some() => Role::Spelling,
                     true => Role::Adopted,
                     false => Role::AsInGit,

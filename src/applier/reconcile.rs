@@ -67,11 +67,12 @@ impl<'s> Reconciler<'s> {
         let ReconcileRequest { annotation, value, handled_at } =
             request.with_context(|| format!("{name} cannot be asked to reconcile"))?;
         let before = self.session.read(name).await?.tree;
-        let mut stops = managing.applier.pauses.iter().filter(|switch| switch.stops_reconciling);
-        ensure!(!stops.any(|switch| switch.is_set_in(&before)), "{name} is paused");
         let value = value.clone().unwrap_or_else(|| Timestamp::now().to_string());
         let patch = json!({"metadata": {"annotations": {annotation: value}}});
         self.session.patch("reconcile", name, &patch, false).await?;
+        // The request stands all the same, so that it does not resume with a commit from its cache.
+        let mut stops = managing.applier.pauses.iter().filter(|switch| switch.stops_reconciling);
+        ensure!(!stops.any(|switch| switch.is_set_in(&before)), "{name} is paused");
         let has_run = before.get("status").is_some_and(|status| !status.is_zero());
         ensure!(has_run, "no controller has ever reconciled {name}");
         let is_handled = |tree: &Json<'_>| match handled_at {

@@ -89,7 +89,9 @@ impl Tree<'_> {
     pub async fn list(&mut self, path: &Path) -> anyhow::Result<Vec<File>> {
         match self {
             Self::Commit(tree) => list_commit(tree, &path.to_string_lossy()).await,
-            Self::Folder => block_in_place(|| folder::list(path)).with_context(|| path.display().to_string()),
+            Self::Folder => {
+                block_in_place(|| folder::list_folder(path, None)).with_context(|| path.display().to_string())
+            }
         }
     }
 

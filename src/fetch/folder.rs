@@ -7,7 +7,8 @@ use walkdir::WalkDir;
 
 use super::files::{File, Location, MAX_FILES, too_many_files};
 
-pub(super) fn list(path: &Path) -> anyhow::Result<Vec<File>> {
+/// A symlink is followed if it stays below `boundary`, or without one, in the folder.
+pub fn list_folder(path: &Path, boundary: Option<&Path>) -> anyhow::Result<Vec<File>> {
     let root = path.canonicalize()?;
     let base = if root.is_file() { root.parent().unwrap_or(&root) } else { &root };
     let is_visible = |entry: &walkdir::DirEntry| {
@@ -30,7 +31,7 @@ pub(super) fn list(path: &Path) -> anyhow::Result<Vec<File>> {
         };
         let metadata = target
             .as_ref()
-            .filter(|target| target.starts_with(&root))
+            .filter(|target| target.starts_with(boundary.unwrap_or(&root)))
             .and_then(|target| target.metadata().ok());
         let metadata = metadata.filter(std::fs::Metadata::is_file);
         let name = entry.path().strip_prefix(base)?.to_string_lossy().into_owned();

@@ -18,6 +18,7 @@ pub use checkout::Checkout;
 pub use commit_tree::{CommitTree, Footprint};
 pub use credential::{Login, write_private};
 pub use files::{Blob, File, MAX_MANIFESTS, NoSuchPath, Tree, enclosing_clone};
+pub use folder::list_folder;
 pub use git::{Commit, Repositories, Repository};
 pub use objects::ObjectReader;
 pub use slots::Slots;

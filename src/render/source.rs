@@ -3,6 +3,8 @@
 use std::path::Path;
 use std::sync::Arc;
 
+use tokio::task::block_in_place;
+
 use super::chart_repository::{CachedChart, ChartCache};
 use super::manifest::Manifests;
 use super::overrides::Overrides;
@@ -14,7 +16,7 @@ use super::workspace::{Renderer, Workspace};
 use super::{Cluster, helm, is_postponed, kustomize};
 use crate::config::SourceConfig;
 use crate::declared::{CaveatKind, Contents, Declared, SkipReason, Skipped};
-use crate::fetch::{Cache, File, Tree};
+use crate::fetch::{Cache, File, Tree, enclosing_clone, list_folder};
 use crate::text::Place;
 
 pub struct SourceRenderer {
@@ -77,7 +79,11 @@ impl SourceRenderer {
     }
 
     async fn render_files(&mut self, tree: &mut Tree<'_>, cluster: &Cluster) -> anyhow::Result<Contents> {
-        let files = tree.list(&self.config.origin.path).await?;
+        let path = &self.config.origin.path;
+        let files = match self.is_on_copy {
+            true => block_in_place(|| list_folder(path, enclosing_clone(path)))?,
+            false => tree.list(path).await?,
+        };
         let overrides = Overrides::read(tree, &files, &self.config).await?;
         let ignored = SourceIgnore::read(tree, &files, &self.config.origin).await?;
         // With both, Argo CD and Flux take the kustomization.

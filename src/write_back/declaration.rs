@@ -1,5 +1,7 @@
 //! One object as its files declare it.
 
+use std::path::Path;
+
 use anyhow::{bail, ensure};
 
 use super::owner::Owner;
@@ -70,6 +72,11 @@ impl Declaration {
 
     pub fn owner_tree(&self) -> &Json<'static> {
         self.owner.as_ref().map_or(&Json::Null, |owner| &owner.tree)
+    }
+
+    /// See [`Source::name_in`]. Without a `file`, it is for the owner's patches.
+    pub fn name_in(&self, bench: &Workbench<'_>, file: Option<&Path>) -> String {
+        self.source.name_in(bench, file, self.owner_tree(), self.object())
     }
 
     pub fn has_all(&self, edits: &Edits) -> bool {

@@ -7,6 +7,7 @@ use anyhow::Context;
 use regex_lite::Regex;
 use walkdir::WalkDir;
 
+use super::owner_kustomization::Replaced;
 use super::recipe::OwnerKind;
 use super::trial::{Input, Trial};
 use super::workbench::is_encrypted;
@@ -56,12 +57,15 @@ pub async fn adopt(trial: &mut Trial<'_, '_>) -> anyhow::Result<()> {
 /// With a null for each value that a template asks for and nothing sets, and without what comes from a Secret.
 async fn merged_values(trial: &Trial<'_, '_>) -> anyhow::Result<Json<'static>> {
     let source = &trial.declaration.source;
-    let (templates, probe) =
-        (source.folder.join("templates"), source.folder.join("templates/driftgate-values.yaml"));
-    fs::create_dir_all(&templates).and_then(|()| fs::write(&probe, PROBE))?;
-    let render = source.render(trial.bench, trial.declaration.owner_tree()).await;
-    fs::remove_file(probe)?;
-    let probed = render?.objects.into_iter().find(|object| object.file.ends_with("/driftgate-values.yaml"));
+    let templates = source.folder.join("templates");
+    let probe = fs::create_dir_all(&templates)
+        .and_then(|()| Replaced::new(templates.join("driftgate-values.yaml"), PROBE))?;
+    let render = source.render(trial.bench, trial.declaration.owner_tree()).await?;
+    drop(probe);
+    let probed = render
+        .objects
+        .into_iter()
+        .find(|object| object.tree.text_at(&["apiVersion"]) == Some("driftgate.dev/v1"));
     let mut values = probed
         .and_then(|mut probed| probed.tree.remove("values"))
         .context("helm does not tell the chart's values")?;

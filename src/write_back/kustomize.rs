@@ -7,6 +7,7 @@ use anyhow::{Context, ensure};
 use super::declaration::Declaration;
 use super::kustomizations::Kustomizations;
 use super::manifest::Manifest;
+use super::owner::Owner;
 use super::render::Source;
 use super::trial::{Input, Trial};
 use super::workbench::Workbench;
@@ -31,7 +32,14 @@ pub async fn adopt(trial: &mut Trial<'_, '_>) -> anyhow::Result<()> {
             .and_then(Path::parent)
             .is_some_and(|overlay| all.is_shared(&manifest.file, overlay, &others))
     };
-    if let Some(manifest) = manifest.filter(|manifest| !is_shared(manifest)) {
+    let manifest = manifest.filter(|manifest| !is_shared(manifest));
+    // Where another owner deploys the same overlay, nothing in it is this one's alone.
+    let has_own_place = trial.declaration.owner.as_ref().is_some_and(Owner::has_own_manifest);
+    if is_kustomize && has_own_place && others.contains(&&*source.folder) {
+        trial.replace_overrides().await?;
+        trial.add_patches_to_owner(true).await?;
+    }
+    if let Some(manifest) = manifest {
         manifest.edit(trial).await?;
     }
     let inputs = overlay.iter().map(|file| inputs_of(trial, file)).collect::<anyhow::Result<Vec<_>>>()?;
@@ -40,8 +48,7 @@ pub async fn adopt(trial: &mut Trial<'_, '_>) -> anyhow::Result<()> {
     }
     trial.replace_overrides().await?;
     if let Some(file) = overlay.filter(|_| !trial.is_done()) {
-        let input = Input::File(file, 0);
-        let name = name_in(&trial.read(&input)?, &trial.declaration);
+        let (name, input) = (trial.declaration.name_in(trial.bench, Some(&file)), Input::File(file, 0));
         add_images(trial, &input).await?;
         add_replicas(trial, &input, &name).await?;
         for patch in inputs.iter().flatten().filter(|other| **other != input) {
@@ -67,14 +74,6 @@ fn inputs_of(trial: &Trial<'_, '_>, file: &Path) -> anyhow::Result<Vec<Input>> {
         .filter(|path| path.starts_with(folder));
     let patches = files.filter_map(|path| Manifest::in_patches(trial.bench, &trial.declaration, path));
     Ok([own].into_iter().chain(patches.map(|patch| patch.input())).collect())
-}
-
-/// A kustomization adds its prefix and suffix after its patches.
-fn name_in(kustomization: &Json<'_>, declaration: &Declaration) -> String {
-    let [prefix, suffix] =
-        ["namePrefix", "nameSuffix"].map(|key| kustomization.text_at(&[key]).unwrap_or_default());
-    let name = &declaration.object().own_name;
-    name.strip_prefix(prefix).and_then(|name| name.strip_suffix(suffix)).unwrap_or(name).into()
 }
 
 async fn add_images(trial: &mut Trial<'_, '_>, input: &Input) -> anyhow::Result<()> {
@@ -133,7 +132,7 @@ pub async fn delete(
     let file =
         file.with_context(|| format!("{object} was deleted; take it out of {} yourself", rendered.file))?;
     let mut kustomization = bench.documents(&file)?.into_iter().next().unwrap_or_default();
-    let name = name_in(&kustomization, &declaration);
+    let name = declaration.name_in(bench, Some(&file));
     let version =
         crate::json::split_api_version(rendered.tree.text_at(&["apiVersion"]).unwrap_or_default()).1;
     let subject = Subject { object: ObjectRef { name: &name, version, ..object.id() }, has_namesake: false };

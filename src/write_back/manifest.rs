@@ -23,7 +23,7 @@ impl Manifest {
             [source.folder.join(&*object.file), source.root.join(&*object.file), source.folder.clone()];
         files.into_iter().find_map(|file| {
             let documents = bench.documents(&file).ok()?;
-            let (_, position, keys) = best_match(&documents, &object.tree, &object.own_name)?;
+            let (_, position, keys) = best_match(&documents, &object.tree, object.name())?;
             Some(Self { file: file.canonicalize().ok()?, position, keys })
         })
     }
@@ -31,7 +31,7 @@ impl Manifest {
     /// Those of a file of patches, which name their object as a manifest does.
     pub fn in_patches(bench: &Workbench<'_>, declaration: &Declaration, file: PathBuf) -> Option<Self> {
         let object = declaration.object();
-        let (_, position, keys) = best_match(&bench.documents(&file).ok()?, &object.tree, &object.own_name)?;
+        let (_, position, keys) = best_match(&bench.documents(&file).ok()?, &object.tree, object.name())?;
         Some(Self { file, position, keys })
     }
 

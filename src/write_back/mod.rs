@@ -17,6 +17,7 @@ mod kustomize;
 mod manifest;
 mod neighbours;
 mod owner;
+mod owner_kustomization;
 mod recipe;
 mod render;
 mod trial;

@@ -92,7 +92,7 @@ impl Owner {
                 let changed = into_application_set(&set.tree, set.makes_several(), &original, &tree);
                 set.tree = changed.with_context(|| {
                     let paths = some_of(Edits::between(name.clone(), &original, &tree).paths().map(|(path, _)| path));
-                    format!("the change belongs in {paths} of {name}, but {} has no place for it that is this Application's alone", set.name)
+                    format!("the change belongs in {paths} of {name}; make it in {}, whose template is shared, or takes that from a generator other than a list", set.name)
                 })?;
                 Box::pin(set.save(bench)).await
             }

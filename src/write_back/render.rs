@@ -11,6 +11,7 @@ use base64::prelude::BASE64_STANDARD;
 use serde_json::{Value, json};
 
 use super::checkout::shown;
+use super::owner_kustomization::{self, Replaced};
 use super::recipe::Recipe;
 use super::workbench::Workbench;
 use crate::compare::Unknowable;
@@ -23,8 +24,6 @@ use crate::render::{ChartCache, KUSTOMIZATION_FILES, SourceRenderer, expand_vari
 
 /// In each root, for the files that we add to a render. It is hidden, so no render takes it for manifests.
 pub const OWN_FOLDER: &str = ".driftgate";
-/// Ties an object that an applier's own kustomization has renamed to what it was before.
-const POSITION: &str = "driftgate.dev/position";
 
 /// A recipe whose files are on disk.
 pub struct Source {
@@ -40,8 +39,6 @@ pub struct Rendered {
     pub tree: Json<'static>,
     /// From the root, or for a plain manifest from the folder.
     pub file: Arc<str>,
-    /// Its name before the applier's own kustomizations.
-    pub own_name: String,
 }
 
 pub struct Render {
@@ -51,6 +48,10 @@ pub struct Render {
 }
 
 impl Rendered {
+    pub fn name(&self) -> &str {
+        self.tree.text_at(&["metadata", "name"]).unwrap_or_default()
+    }
+
     /// Each line of a Secret's values.
     pub fn secret_values(&self) -> Vec<String> {
         let data = self.tree.get("data").filter(|_| self.tree.text_at(&["kind"]) == Some("Secret"));
@@ -104,20 +105,23 @@ impl Source {
     }
 
     pub async fn render(&self, bench: &Workbench<'_>, owner: &Json<'_>) -> anyhow::Result<Render> {
-        let contents = self.run(bench, self.origin(owner)?).await?;
+        let (origin, settings) = (self.origin(owner)?, self.recipe.kustomizations(owner));
+        let mut contents = match settings.first().filter(|_| !self.is_chart()) {
+            Some(settings) => self.build_with(bench, origin, settings).await?,
+            None => self.run(bench, origin).await?,
+        };
         let skipped = contents
             .skipped
             .iter()
             .map(|skipped| format!("{} is {}", skipped.what, skipped.reason.explanation()));
         let gaps = contents.broken.iter().map(ToString::to_string).chain(skipped).collect();
-        let mut objects = Vec::from_iter(contents.objects.iter().map(|object| Rendered {
-            tree: object.tree().to_static(),
-            file: object.file.clone(),
-            own_name: object.name.to_string(),
-        }));
-        for kustomization in self.recipe.kustomizations(owner) {
-            objects = self.kustomize(bench, objects, kustomization).await?;
+        for post_renderer in settings.into_iter().filter(|_| self.is_chart()) {
+            contents = self.post_render(bench, &contents, post_renderer).await?;
         }
+        let objects = contents.objects.iter();
+        let mut objects = Vec::from_iter(
+            objects.map(|object| Rendered { tree: object.tree().to_static(), file: object.file.clone() }),
+        );
         if let Some(variables) = &self.recipe.origin.variables {
             let is_exempt = |object: &Rendered| {
                 let mark =
@@ -142,7 +146,9 @@ impl Source {
             ..self.recipe.origin_for(owner)
         };
         let (own, helm) = (self.root.join(OWN_FOLDER), &mut origin.helm);
-        fs::create_dir_all(&own)?;
+        // The repository may have a link of that name.
+        let _ = fs::remove_dir_all(&own);
+        fs::create_dir(&own)?;
         let mut count = 0;
         let mut add = |bytes: &[u8]| {
             count += 1;
@@ -168,47 +174,74 @@ impl Source {
         Ok(origin)
     }
 
-    /// Builds `kustomization` on top of `objects`.
-    async fn kustomize(
+    /// The folder, with the owner's `settings` in its kustomization.
+    async fn build_with(
         &self,
         bench: &Workbench<'_>,
-        objects: Vec<Rendered>,
+        origin: Origin,
+        settings: &Value,
+    ) -> anyhow::Result<Contents> {
+        let (file, own, plain) = match Self::kustomization_in(&self.folder) {
+            Some(file) => (file.canonicalize()?, bench.documents(&file)?.first().map(Json::to_value), None),
+            None => {
+                let plain = self.run(bench, origin.clone()).await?;
+                let (file, own) = owner_kustomization::generated(&self.folder, &plain);
+                (file, Some(own), Some(plain))
+            }
+        };
+        ensure!(
+            file.starts_with(&self.root) && !file.is_symlink(),
+            "the kustomization is a link that leaves the checkout"
+        );
+        let _replaced =
+            Replaced::new(file, &owner_kustomization::merged(own.unwrap_or_default(), settings).to_string())?;
+        match plain {
+            Some(plain) if plain.objects.is_empty() => Ok(plain),
+            Some(Contents { broken, skipped, .. }) => {
+                Ok(Contents { broken, skipped, ..self.run(bench, origin).await? })
+            }
+            None => self.run(bench, origin).await,
+        }
+    }
+
+    /// The name by which the patches of the kustomization in `file` know an object, as its prefix and suffix come later.
+    pub fn name_in(
+        &self,
+        bench: &Workbench<'_>,
+        file: Option<&Path>,
+        owner: &Json<'_>,
+        object: &Rendered,
+    ) -> String {
+        let read = |file: &Path| bench.documents(file).ok()?.first().map(Json::to_value);
+        let own = Self::kustomization_in(&self.folder);
+        let settings = self.recipe.kustomizations(owner).into_iter().next().unwrap_or_default();
+        let outer = owner_kustomization::merged(own.as_deref().and_then(read).unwrap_or_default(), &settings);
+        let inner = file.filter(|file| Some(*file) != own.as_deref()).and_then(read);
+        let name = [outer].into_iter().chain(inner).fold(object.name(), |name, kustomization| {
+            let [prefix, suffix] =
+                ["namePrefix", "nameSuffix"].map(|key| kustomization[key].as_str().unwrap_or_default());
+            name.strip_prefix(prefix).and_then(|name| name.strip_suffix(suffix)).unwrap_or(name)
+        });
+        name.into()
+    }
+
+    /// Builds `kustomization` on top of what a chart has given.
+    async fn post_render(
+        &self,
+        bench: &Workbench<'_>,
+        contents: &Contents,
         mut kustomization: Value,
-    ) -> anyhow::Result<Vec<Rendered>> {
-        let (folder, mut manifests) = (self.root.join(OWN_FOLDER).join("kustomize"), String::new());
-        for (position, object) in objects.iter().enumerate() {
-            let mut tree = object.tree.clone();
-            tree.set(&["metadata", "annotations", POSITION], Json::Text(position.to_string().into()));
-            manifests += &format!("---\n{tree}\n");
-        }
-        let from_there = Path::new("../..").join(self.folder.strip_prefix(&self.root)?);
-        for component in
-            kustomization.get_mut("components").and_then(Value::as_array_mut).into_iter().flatten()
-        {
-            *component = json!(from_there.join(component.as_str().unwrap_or_default()));
-        }
+    ) -> anyhow::Result<Contents> {
+        let folder = self.root.join(OWN_FOLDER).join("post-renderer");
+        let manifests: String =
+            contents.objects.iter().map(|object| format!("---\n{}\n", object.tree())).collect();
         kustomization["resources"] = json!(["objects.yaml"]);
         fs::create_dir_all(&folder)?;
         fs::write(folder.join("objects.yaml"), manifests)?;
         fs::write(folder.join(KUSTOMIZATION_FILES[0]), kustomization.to_string())?;
         let origin =
             Origin { remote: None, chart: None, variables: None, path: folder, ..self.recipe.origin.clone() };
-        let contents = self
-            .run(bench, origin)
-            .await
-            .with_context(|| format!("the settings of {}", self.recipe.title))?;
-        let rendered = contents.objects.iter().map(|object| {
-            let mut tree = object.tree().to_static();
-            let position = tree.descend(&["metadata", "annotations"]).remove(POSITION);
-            if tree.at(&["metadata", "annotations"]).is_some_and(Json::is_zero) {
-                tree.descend(&["metadata"]).remove("annotations");
-            }
-            match position.and_then(|position| objects.get(position.spelling()?.parse::<usize>().ok()?)) {
-                Some(before) => Rendered { tree, ..before.clone() },
-                None => Rendered { tree, file: object.file.clone(), own_name: object.name.to_string() },
-            }
-        });
-        Ok(rendered.collect())
+        self.run(bench, origin).await.with_context(|| format!("a post-renderer of {}", self.recipe.title))
     }
 
     async fn run(&self, bench: &Workbench<'_>, origin: Origin) -> anyhow::Result<Contents> {

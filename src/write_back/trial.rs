@@ -187,8 +187,18 @@ impl<'t, 'w> Trial<'t, 'w> {
         Ok(())
     }
 
-    /// The same in the owner's settings that win over all files.
+    /// The same in the settings that win over all other files: Argo CD's `.argocd-source` files, and the owner's.
     pub async fn replace_overrides(&mut self) -> anyhow::Result<()> {
+        let source = &self.declaration.source;
+        let own = format!(
+            ".argocd-source-{}.yaml",
+            source.recipe.origin.application.as_ref().unwrap_or(&source.recipe.name)
+        );
+        for file in [&*own, ".argocd-source.yaml"].map(|name| source.folder.join(name)) {
+            if self.is_in_checkout(&file) {
+                self.replace_values(&Input::File(file, 0)).await?;
+            }
+        }
         for keys in self.declaration.source.recipe.owner_kind.overrides() {
             self.replace_values(&Input::Owner(keys)).await?;
         }
@@ -199,7 +209,7 @@ impl<'t, 'w> Trial<'t, 'w> {
     pub async fn add_patches(&mut self, input: &Input, keys: &[String], name: &str) -> anyhow::Result<()> {
         let (mut tree, object) = (self.read(input)?, &self.edits.object);
         let namesakes = self.declaration.objects.iter().filter(|other| {
-            other.own_name == self.declaration.object().own_name
+            other.name() == self.declaration.object().name()
                 && other.tree.get("kind") == self.rendered().get("kind")
         });
         let subject =
@@ -224,7 +234,7 @@ impl<'t, 'w> Trial<'t, 'w> {
         let Some(keys) = source.recipe.owner_kind.patches(self.declaration.owner_tree(), is_kustomize) else {
             return Ok(());
         };
-        let name = self.declaration.object().own_name.clone();
+        let name = self.declaration.name_in(self.bench, None);
         self.add_patches(&Input::Owner(Vec::new()), &keys, &name).await
     }
 

@@ -23,8 +23,9 @@ pub fn advice(decision: &Decision, config: &Config) -> String {
     let command = |target: &str| format!("driftgate break-glass {target} --reason '<reason>'{length}");
     // Opening the owner would let the write in, but its parent may undo that.
     if decision.switched.as_ref().is_some_and(|switched| switched.pauses) {
+        let alone = if decision.only_switches() { "" } else { " That write must change nothing else." };
         return format!(
-            "{FOR_THE_GROUPS}\n\
+            "{FOR_THE_GROUPS}{alone}\n\
              In an incident, an administrator opens the object that needs the edit, and pauses its applier with it: {} --pause",
             command("KIND/NAME -n NAMESPACE")
         );

@@ -13,8 +13,10 @@ use super::target::Target;
 use super::{Exit, print, remark};
 use crate::adopt::{Adoption, LeftOut, Manifest, Why};
 use crate::applier::{ManagingApplier, Session};
+use crate::cluster::Api;
 use crate::config::Config;
-use crate::declared::Unguarded;
+use crate::declared::{Unguarded, release};
+use crate::json::Object;
 use crate::kubernetes::ObjectName;
 use crate::scan::{self, Found, ScanResult, Scope, SyncStatus, Unmanaged};
 use crate::sync::read_config_for_comparing;
@@ -61,8 +63,18 @@ pub async fn run(args: Args) -> anyhow::Result<Exit> {
     };
     let api = args.cluster.connect().await?;
     let object = target.resolve(&api).await?;
-    let loaded = whole(load_with_cluster(config, &api, &mut Focus::on_object(&object)).await?)?;
-    let found = scan::object(&api, &loaded.snapshot, &loaded.owners, &scope, &object).await?;
+    let (mut loaded, mut found) = examine(&api, config, &scope, &object).await?;
+    // An object of a release that was installed by hand is unmanaged, but no manifest of it belongs in a checkout.
+    if let (Some(_), Found::Unmanaged(unmanaged)) = (&checkout, &found)
+        && let Some(release) = release_of(&api, &loaded, &unmanaged.name()).await
+    {
+        let mut config = read_config_for_comparing(args.config.as_deref())?;
+        config.unmanaged.enabled = false;
+        let against_release = examine(&api, config, &scope, &object).await.ok();
+        (loaded, found) = against_release.with_context(|| {
+            format!("{object} is part of Helm release {release}, which was installed by hand; declare the release in git")
+        })?;
+    }
     let catalog = loaded.snapshot.catalog.as_deref().context("the cluster has not told its kinds")?;
     let session = Session { api: &api, catalog, config: &loaded.snapshot.config };
     let chain = ManagingApplier::chain_of(session, &loaded.owners, &object).await?;
@@ -76,6 +88,24 @@ pub async fn run(args: Args) -> anyhow::Result<Exit> {
         Found::Unmanaged(found) => writing.unmanaged(&found.name(), &manifest_of(found)?).await,
     };
     written.map_err(|error| anyhow!("{}", one_line(&format!("{error:#}"))))
+}
+
+async fn examine(
+    api: &Api,
+    config: Config,
+    scope: &Scope,
+    object: &ObjectName,
+) -> anyhow::Result<(Loaded, Found)> {
+    let loaded = whole(load_with_cluster(config, api, &mut Focus::on_object(object)).await?)?;
+    let found = scan::object(api, &loaded.snapshot, &loaded.owners, scope, object).await?;
+    Ok((loaded, found))
+}
+
+/// As `namespace/name`.
+async fn release_of(api: &Api, loaded: &Loaded, object: &ObjectName) -> Option<String> {
+    let text = api.text(&Api::path_of(object, loaded.snapshot.catalog.as_ref()?)?).await.ok()?;
+    release::named_by(&Object::parse(&text).ok()?)
+        .map(|(name, namespace)| one_line(&format!("{namespace}/{name}")).into())
 }
 
 fn print_found(found: Found, chain: &[ManagingApplier], config: &Config) -> anyhow::Result<Exit> {

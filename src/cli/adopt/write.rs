@@ -64,8 +64,8 @@ impl Writing<'_> {
             Some(edits) => write_back::adopt(&mut bench, self.session, deployer, edits).await?,
             None => write_back::adopt_deletion(&mut bench, self.session, deployer, object).await?,
         }
-        self.finish(&bench, object, &format!(", then: driftgate break-glass {} --close", object.arguments()))
-            .await?;
+        let next = format!(", then: driftgate break-glass {} --close", object.arguments());
+        self.finish(&bench, object, refusal.map_or("", |_| ", but for what is left out"), &next).await?;
         left_out.iter().copied().for_each(super::tell_left_out);
         Ok(Exit::of(0, usize::from(refusal.is_some())))
     }
@@ -81,19 +81,27 @@ impl Writing<'_> {
         let mut bench = Workbench::new(Some(self.checkout), snapshot).await?;
         write_back::add_unmanaged(&mut bench, self.session, (snapshot, owners), object, &manifest.tree)
             .await?;
-        self.finish(&bench, object, ", and its applier will take it over.").await.map(|()| Exit::Clean)
+        self.finish(&bench, object, "", ", and its applier will take it over.").await.map(|()| Exit::Clean)
     }
 
-    async fn finish(&self, bench: &Workbench<'_>, object: &ObjectName, next: &str) -> anyhow::Result<()> {
+    async fn finish(
+        &self,
+        bench: &Workbench<'_>,
+        object: &ObjectName,
+        except: &str,
+        next: &str,
+    ) -> anyhow::Result<()> {
         let changes = bench.changes();
         if changes.is_empty() {
-            remark(format_args!("The checkout already declares {object} as the cluster has it."));
+            remark(format_args!("The checkout already declares {object} as the cluster has it{except}."));
             return Ok(());
         }
         self.checkout.write(&changes).await?;
         print(&bench.diff())?;
         let files = count(changes.len(), "file");
-        remark(format_args!("Wrote {files}, and the render now matches the cluster. Commit and push{next}"));
+        remark(format_args!(
+            "Wrote {files}, and the render now matches the cluster{except}. Commit and push{next}"
+        ));
         bench.remarks.iter().for_each(|line| remark(format_args!("warning: {}", one_line(line))));
         Ok(())
     }

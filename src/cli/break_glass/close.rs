@@ -53,10 +53,8 @@ pub async fn run(
     let edits = edits.map_err(unsure).ok().flatten();
     let mut may_sync = false;
     let reconciler = Reconciler::new(session, closing.timeout);
-    let is_paused = |depth| held.iter().any(|held| held.depth == depth);
     if let Some(edits) = &edits
-        && let Some(managing) =
-            record_update::deliver_commit(session, &reconciler, &edits.chain, is_paused).await
+        && let Some(managing) = record_update::deliver_commit(session, &reconciler, &edits.chain).await
     {
         let paused_parent = edits.chain.iter().skip(1).find(|parent| parent.pauses().next().is_some());
         let resumes = held.iter().any(|held| held.depth == 0 && held.outcome == Released::Resumed);
@@ -88,7 +86,10 @@ pub async fn run(
     for object in &open {
         session.patch("close", object, &patch, false).await?;
     }
-    print(&format!("{whole} is {}.\n", if open.is_empty() { "not open" } else { "closed" }))?;
+    print(&format!(
+        "{whole} is {}.\n",
+        if open.is_empty() && held.is_empty() { "not open" } else { "closed" }
+    ))?;
     if let Some(edits) = edits {
         print(&edits.update_record(session, &reconciler, whole, may_sync).await)?;
     }
@@ -144,7 +145,7 @@ async fn survey(session: Session<'_>, parts: &[ObjectName]) -> anyhow::Result<(V
 
 fn describe(released: &Released, target: &ObjectName, pause: &Pause) -> String {
     match released {
-        Released::Resumed if pause.is_entry() => format!("{target} is as it was.\n"),
+        Released::Resumed if pause.is_entry() => format!("{target} no longer makes an exception for it.\n"),
         Released::Resumed => format!("{target} is no longer paused.\n"),
         Released::LeftAlone => format!("{target} was paused or resumed by hand, and stays as it is.\n"),
         Released::StillHeldBy(paused_for) => {

@@ -52,6 +52,14 @@ pub async fn run(session: Session<'_>, namespace: Option<&str>, output: Output) 
         let held = paused.iter().find(|found| found.paused_for.iter().any(is_own));
         open.paused = held.map(|found| found.target.to_string());
     }
+    for found in paused.iter().filter(|found| overdue.iter().all(|pause| pause.paused != found.target)) {
+        let is_unlisted =
+            |holder: &&PausedFor| holder.depth == 0 && open.iter().all(|open| !holder.is(&open.object));
+        warnings.extend(found.paused_for.iter().filter(is_unlisted).map(|holder| {
+            let (target, object) = (&found.target, holder.object());
+            format!("{target} is paused for {object}, which is deleted or closed: driftgate break-glass {} --close", object.arguments())
+        }));
+    }
     if !unread.is_empty() {
         let some = unread.iter().take(5).copied().collect::<Vec<_>>().join(", ");
         warnings.push(format!("{} cannot be listed, such as {some}", count(unread.len(), "kind")));

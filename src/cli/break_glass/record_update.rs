@@ -157,20 +157,19 @@ impl HandEdits {
     }
 }
 
-/// Has each applier in `chain` fetch, and each parent that runs apply, so that the owner does not resume with the old
+/// Has each applier in `chain` fetch, and each parent reconcile, so that the owner does not resume with the old
 /// commit or its old values. Gives the first of them as it then is.
 pub async fn deliver_commit(
     session: Session<'_>,
     reconciler: &Reconciler<'_>,
     chain: &[ManagingApplier],
-    is_paused: impl Fn(usize) -> bool,
 ) -> Option<ManagingApplier> {
     for (depth, link) in chain.iter().enumerate().rev() {
         if let Err(why) = reconciler.fetch(link).await {
             warn(format_args!("{} may not have the newest commit, as {why:#}", link.title));
         }
         // Whether this has worked shows in what the owner would apply.
-        if depth > 0 && (!is_paused(depth) || link.is_application_set()) {
+        if depth > 0 {
             let _ = reconciler.reconcile(link).await;
         }
     }

@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 use super::rig::{ArgoCd, custom, with_argo_cd};
 use crate::incidents::support::{CHART, assert_one_error, in_folder};
 use crate::install::support::{HOTFIX, assert_denied, await_refusal};
-use crate::support::{WEB, assert_has, eventually};
+use crate::support::{WEB, assert_has, eventually, yaml};
 
 const IMAGE: &str = "spec.template.spec.containers[name=app].image";
 const RESUME: &str = r#"-n argocd patch application/web --type=merge -p {"spec":{"syncPolicy":{"automated":{"enabled":null}}}}"#;
@@ -270,5 +270,45 @@ fn each_kind_of_source_gets_its_own_advice_and_its_own_edit() {
             assert_eq!(image(argo, name), "shop/web:hotfix");
         }
         argo.diff(&[]).ok();
+    });
+}
+
+#[test]
+fn an_applications_kustomize_settings_go_into_the_kustomization() {
+    with_argo_cd(|argo| {
+        let own =
+            "namePrefix: a-\nresources: [web.yaml]\nconfigMapGenerator: [{name: flags, literals: [X=1]}]\n";
+        let patch = "- {op: add, path: /spec/minReadySeconds, value: 20}";
+        let settings = json!({
+            "namePrefix": "b-",
+            "replicas": [{"name": "web", "count": 2}],
+            "patches": [{"target": {"kind": "Deployment", "name": "web"}, "patch": patch}],
+        });
+        let application =
+            custom("Application", "web", argo.spec("web", json!({"source": {"kustomize": settings}})));
+        let text = serde_saphyr::to_string(&application).unwrap();
+        argo.commit(&[("web/web.yaml", WEB), ("web/kustomization.yaml", own), ("application.yaml", &text)]);
+        argo.create(&application);
+        argo.sync("web", "");
+        let flags = argo.dev("get configmaps -o name").ok();
+        let flags = flags.lines().find(|name| name.contains("flags")).unwrap();
+        for object in ["deploy/b-web", flags] {
+            argo.driftgate(&format!("break-glass {object} --reason x")).ok();
+        }
+
+        argo.dev(&format!(r#"patch {flags} -p {{"data":{{"X":"2"}}}}"#)).ok();
+        assert_one_error(argo.driftgate(&format!("adopt {flags} --write repo")), "would rename it");
+
+        argo.dev(r#"patch deploy/b-web -p {"spec":{"replicas":5,"minReadySeconds":30}}"#).ok();
+        argo.dev("set image deploy/b-web app=shop/web:hotfix").ok();
+        argo.driftgate("adopt deploy/b-web --write repo").ok();
+        assert_eq!(argo.release.project.repo.git(&["diff", "--name-only"]), "application.yaml\nweb/web.yaml");
+        let edited = argo.cluster().get("deploy/b-web")["spec"].take();
+        argo.commit(&[]);
+        argo.create(&yaml(
+            &std::fs::read_to_string(argo.release.project.path("repo/application.yaml")).unwrap(),
+        ));
+        argo.sync("web", "");
+        assert_eq!(argo.cluster().get("deploy/b-web")["spec"], edited);
     });
 }

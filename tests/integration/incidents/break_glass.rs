@@ -111,6 +111,10 @@ fn an_owner_stays_paused_until_its_last_object_closes(scene: &Scene) {
     assert!(!is_enabled());
     scene.cluster.kubectl("dev", "delete deploy/api").ok();
     assert_has(
+        &scene.driftgate("break-glass").exits(0).stderr,
+        &["is paused for Deployment shop/api, which is deleted"],
+    );
+    assert_has(
         &scene.driftgate("break-glass deploy/api --close").ok(),
         &["Application shop/shop is no longer paused"],
     );

@@ -25,6 +25,13 @@ fn a_value_is_kept_only_if_it_gives_the_field_and_nothing_else() {
     assert_eq!(scene.adopt_and_commit("deploy/web"), "chart/values.yaml");
     assert_eq!(scene.file("chart/values.yaml"), CHART[1].1.replace("replicaCount: 2", "replicaCount: 5"));
 
+    // Argo CD's Image Updater writes this file.
+    let parameters = "helm:\n  parameters:\n  - {name: logLevel, value: info}\n";
+    scene.project.repo.commit(&[("chart/.argocd-source-shop.yaml", parameters)]);
+    scene.edit("set env deploy/web LOG_LEVEL=debug");
+    assert_eq!(scene.adopt_and_commit("deploy/web"), "chart/.argocd-source-shop.yaml");
+    scene.project.repo.git(&["reset", "--hard", "HEAD~2"]);
+
     for (edit, says) in [(GRACE, "the chart has no such value"), (PORT, "would also change Service web")] {
         redeploy();
         scene.edit(HOTFIX);
@@ -117,6 +124,10 @@ fn plain_helm_needs_only_the_values_in_the_checkout() {
         files.iter().for_each(|(name, text)| drop(scene.project.write(name, text)))
     });
     let values = "logLevel: warn\nimage: {tag: latest}\n";
+    // Beside what git governs, a release that is installed by hand is unmanaged.
+    let mut beside = scene.owner_of(KUSTOMIZE, "apps", json!({}));
+    beside["status"] = json!({"inventory": {"entries": [{"id": "shop_api_apps_Deployment", "v": "v1"}]}});
+    scene.put(&beside);
     let install = ["install", "web", "chart", "--values=one.yaml", "--set=image.tag=1.5.0"];
     scene.project.write("one.yaml", values);
     run(scene.cluster.client("helm").args(install).current_dir(scene.project.path("")), "").ok();

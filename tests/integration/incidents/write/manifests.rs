@@ -2,6 +2,7 @@
 
 use serde_json::json;
 
+use crate::appliers::support::Way;
 use crate::incidents::support::{ARGO, HOTFIX, KUSTOMIZE, Scene, assert_one_error};
 use crate::support::{Project, WEB, assert_has, yaml};
 
@@ -132,4 +133,43 @@ fn an_unmanaged_object_goes_to_the_folder_that_deploys_its_namespace() {
         &scene.driftgate("adopt configmap/flags --write repo/more").ok(),
         &["+++ b/more/configmap-flags.yaml"],
     );
+}
+
+#[test]
+fn a_link_inside_the_checkout_is_followed_and_a_default_that_has_come_to_differ_is_written() {
+    let scene = Scene::annotating();
+    let service = "apiVersion: v1\nkind: Service\nmetadata: {name: web}\nspec:\n  ports: [{port: 80}]\n";
+    scene.project.repo.commit(&[("real/web.yaml", service), ("apps/README", "")]);
+    std::os::unix::fs::symlink("../real/web.yaml", scene.project.path("repo/apps/web.yaml")).unwrap();
+    scene.project.repo.commit(&[]);
+    let mut owner = scene.owner_of(ARGO, "apps", json!({}));
+    owner["metadata"]["name"] = "store".into();
+    scene.put(&owner);
+    Way::ArgoClientSide.apply(&scene.cluster, service);
+    let patch = json!([{"op": "replace", "path": "/spec/ports/0/port", "value": 81}, {"op": "add", "path": "/spec/type", "value": "NodePort"}]);
+    scene.edit(&format!("patch service/web --type=json -p {patch}"));
+    assert_eq!(scene.adopt_and_commit("service/web"), "real/web.yaml");
+    assert_eq!(
+        yaml(&scene.file("apps/web.yaml"))["spec"],
+        json!({"type": "NodePort", "ports": [{"port": 81, "targetPort": 80}]})
+    );
+}
+
+#[test]
+fn an_overlay_that_another_owner_deploys_too_is_left_to_both() {
+    let scene = Scene::annotating();
+    let mut owner = scene.owner_of(KUSTOMIZE, "apps", json!({"namePrefix": "a-"}));
+    let text = serde_saphyr::to_string(&owner).unwrap();
+    scene.project.repo.commit(&[
+        ("apps/web.yaml", WEB),
+        ("apps/kustomization.yaml", "resources: [web.yaml]"),
+        ("shop.yaml", &text),
+    ]);
+    scene.put(&owner);
+    owner["metadata"]["name"] = "other".into();
+    scene.put(&owner);
+    scene.apply(KUSTOMIZE, yaml(&WEB.replace("name: web", "name: a-web")));
+    scene.edit("scale deploy/a-web --replicas=5");
+    assert_eq!(scene.adopt_and_commit("deploy/a-web"), "shop.yaml");
+    assert_eq!(yaml(&scene.file("shop.yaml"))["spec"]["patches"][0]["target"]["name"], "web");
 }

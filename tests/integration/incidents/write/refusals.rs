@@ -84,7 +84,7 @@ fn no_secret_is_written_or_shown() {
     scene.edit("label --overwrite secret/login tier=silver");
     scene.edit(r#"patch secret/login -p {"stringData":{"key":"by-hand"}}"#);
     let written = scene.write("secret/login").exits(1).output();
-    assert_has(&written, &["tier: silver", "Left out data.key"]);
+    assert_has(&written, &["tier: silver", "but for what is left out", "Left out data.key"]);
     assert!(!written.contains("planted") && !written.contains("by-hand"), "{written}");
     assert_eq!(scene.file("apps/login.yaml"), secret.replace("gold", "silver"));
     scene.project.repo.commit(&[]);
