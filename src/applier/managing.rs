@@ -3,7 +3,7 @@
 use super::{Session, Stored};
 use crate::config::{Applier, PauseTarget, Switch};
 use crate::declared::baseline::Baseline;
-use crate::declared::{Applied, Location, Owners, Unguarded, paths};
+use crate::declared::{Applied, Location, Owners, Unguarded};
 use crate::ignore::{Filter, JqSteps};
 use crate::json::{Json, Path};
 use crate::kubernetes::{LiveObject, ManagedFields, ObjectName, ObjectRef};
@@ -12,8 +12,6 @@ use crate::text::one_line;
 
 /// The longest chain of owners that is followed. Real ones have three or four.
 pub const MAX_OWNERS: usize = 8;
-/// The longest real chain is an ExternalArtifact, its generator, a HelmChart and its repository.
-const MAX_SOURCES: usize = 4;
 
 #[derive(Clone)]
 pub struct ManagingApplier {
@@ -127,39 +125,6 @@ impl ManagingApplier {
             chain.push(link);
         }
         chain
-    }
-
-    /// The Flux source that the owner takes its files from, then the one that that does, as far as they can be read.
-    pub async fn sources(&self, session: Session<'_>) -> Vec<Stored> {
-        let (Some(kind), Some(owner)) = (&self.applier.owner, &self.owner) else { return Vec::new() };
-        let name = |from: &Stored, source_kind: &str, name: &str, namespace: Option<&str>| {
-            let (group, _) =
-                kind.source_kinds.iter().find(|(_, kinds)| kinds.iter().any(|known| known == source_kind))?;
-            let namespace = namespace.or(from.name.namespace.as_deref())?;
-            Some(ObjectRef { group, version: "", kind: source_kind, namespace, name }.to_name(true))
-        };
-        let referred = |from: &Stored, reference: &Json<'_>| {
-            let text = |key| reference.text_at(&[key]);
-            name(from, text("kind")?, text("name")?, text("namespace"))
-        };
-        let own_chart = paths::text(&owner.tree, &kind.helm_chart).and_then(|chart| {
-            chart
-                .split_once('/')
-                .and_then(|(namespace, chart)| name(owner, "HelmChart", chart, Some(namespace)))
-        });
-        let mut next =
-            paths::first(&owner.tree, &kind.source_ref).and_then(|reference| referred(owner, reference));
-        let mut sources = Vec::new();
-        if let Some(chart) = own_chart.filter(|chart| next.as_ref() != Some(chart)) {
-            sources.extend(session.find(&chart).await.ok().flatten());
-        }
-        while let Some(name) = next.take().filter(|_| sources.len() < MAX_SOURCES)
-            && let Ok(Some(source)) = session.find(&name).await
-        {
-            next = source.tree.at(&["spec", "sourceRef"]).and_then(|reference| referred(&source, reference));
-            sources.push(source);
-        }
-        sources
     }
 
     /// Where the owner takes its files from, without the revision, or else the owner itself.

@@ -3,6 +3,7 @@
 
 mod managing;
 mod reconcile;
+mod sources;
 
 use anyhow::{Context, anyhow};
 use serde_json::Value;

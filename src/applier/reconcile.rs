@@ -17,6 +17,7 @@ use crate::pause::application_set;
 use crate::text::{age, short_line};
 
 const POLL: Duration = Duration::from_millis(200);
+const REAPPLY: &str = "driftgate.dev/reapply";
 
 /// All its waits share one time limit, so that a controller that is down costs that only once.
 pub struct Reconciler<'s> {
@@ -97,6 +98,22 @@ impl<'s> Reconciler<'s> {
             Ok((padded.map(|now| json!({"spec": override_in(&Json::Null, now, spec, true)})), ()))
         };
         self.session.update("restore", name, false, restore).await
+    }
+
+    /// Has Flux apply objects that already match git. It skips those, unless it finds a field of kubectl's to remove.
+    pub async fn reapply(&self, managing: &ManagingApplier, objects: &[&ObjectName]) -> anyhow::Result<()> {
+        let annotate = async |value: Option<&str>| {
+            let patch = json!({"metadata": {"annotations": {REAPPLY: value}}});
+            for object in objects {
+                self.session
+                    .api
+                    .merge_as("kubectl-driftgate", &self.session.path(object)?, &patch, false)
+                    .await?;
+            }
+            anyhow::Ok(())
+        };
+        let reconciled = async { annotate(Some("true")).await.and(self.reconcile(managing).await) }.await;
+        annotate(None).await.and(reconciled.map(drop))
     }
 
     /// Has Argo CD apply objects that already match git, which it would not do by itself. It applies no others, and

@@ -183,7 +183,18 @@ impl Api {
         patch: &serde_json::Value,
         is_dry_run: bool,
     ) -> Result<String, ApiError> {
-        let path = format!("{path}?fieldManager=driftgate{}", if is_dry_run { "&dryRun=All" } else { "" });
+        self.merge_as("driftgate", path, patch, is_dry_run).await
+    }
+
+    /// The same, under another field manager.
+    pub async fn merge_as(
+        &self,
+        manager: &str,
+        path: &str,
+        patch: &serde_json::Value,
+        is_dry_run: bool,
+    ) -> Result<String, ApiError> {
+        let path = format!("{path}?fieldManager={manager}{}", if is_dry_run { "&dryRun=All" } else { "" });
         self.send(Method::PATCH, &path, "application/merge-patch+json", patch.to_string().into()).await
     }
 

@@ -22,7 +22,8 @@ mod source;
 pub mod unmanaged;
 
 pub use applied::{
-    Applied, AppliedAt, Listing, Owner, OwnerName, OwnerSource, Owners, Unguarded, WatchState, paths,
+    Applied, AppliedAt, Listing, MAX_SOURCES, Owner, OwnerName, OwnerSource, Owners, Unguarded, WatchState,
+    paths,
 };
 pub use declaration::{Basis, Declaration};
 pub use object::{Declared, Role, stored_form};

@@ -1,4 +1,4 @@
-//! Where an edit goes in plain manifests or a kustomization: the manifest, the overlay, or last the owner.
+//! Where an edit goes in plain manifests or a kustomization: an override that sets the field, the manifest, or else the overlay or the owner.
 
 use std::path::{Path, PathBuf};
 
@@ -35,21 +35,25 @@ pub async fn adopt(trial: &mut Trial<'_, '_>) -> anyhow::Result<()> {
     let manifest = manifest.filter(|manifest| !is_shared(manifest));
     // Where another owner deploys the same overlay, nothing in it is this one's alone.
     let has_own_place = trial.declaration.owner.as_ref().is_some_and(Owner::has_own_manifest);
-    if is_kustomize && has_own_place && others.contains(&&*source.folder) {
-        trial.replace_overrides().await?;
+    let is_deployed_twice = others.contains(&&*source.folder);
+    // What sets a field already comes first. An image that is renamed in the manifest would only escape its override.
+    trial.replace_overrides().await?;
+    if is_kustomize && has_own_place && is_deployed_twice {
         trial.add_patches_to_owner(true).await?;
-    }
-    if let Some(manifest) = manifest {
-        manifest.edit(trial).await?;
     }
     let inputs = overlay.iter().map(|file| inputs_of(trial, file)).collect::<anyhow::Result<Vec<_>>>()?;
     for input in inputs.iter().flatten() {
         trial.replace_values(input).await?;
     }
-    trial.replace_overrides().await?;
+    if let Some(file) = &overlay {
+        set_images(trial, &Input::File(file.clone(), 0), false).await?;
+    }
+    if let Some(manifest) = manifest {
+        manifest.edit(trial).await?;
+    }
     if let Some(file) = overlay.filter(|_| !trial.is_done()) {
         let (name, input) = (trial.declaration.name_in(trial.bench, Some(&file)), Input::File(file, 0));
-        add_images(trial, &input).await?;
+        set_images(trial, &input, true).await?;
         add_replicas(trial, &input, &name).await?;
         for patch in inputs.iter().flatten().filter(|other| **other != input) {
             trial.extend(patch).await?;
@@ -76,13 +80,16 @@ fn inputs_of(trial: &Trial<'_, '_>, file: &Path) -> anyhow::Result<Vec<Input>> {
     Ok([own].into_iter().chain(patches.map(|patch| patch.input())).collect())
 }
 
-async fn add_images(trial: &mut Trial<'_, '_>, input: &Input) -> anyhow::Result<()> {
+async fn set_images(trial: &mut Trial<'_, '_>, input: &Input, may_add: bool) -> anyhow::Result<()> {
     for [old, new] in changed_images(trial.rendered(), &trial.wanted(None)) {
         let ([old_name, ..], [name, tag, digest]) = (split_image(&old), split_image(&new));
         let mut kustomization = trial.read(input)?;
         let entry = entry_where(&mut kustomization, "images", |entry| {
             entry.text_at(&["newName"]).or(entry.text_at(&["name"])) == Some(old_name)
         });
+        if *entry == Json::Null && !may_add {
+            continue;
+        }
         let key = entry.text_at(&["name"]).unwrap_or(old_name).to_owned();
         let new_name = Some(name).filter(|name| *name != key);
         for (field, value) in

@@ -1,5 +1,5 @@
-//! An applier's record of an object has the old values until it applies the object again. Argo CD does not, where the
-//! cluster already matches the new commit.
+//! An applier's record of an object has the old values until it applies the object again. Neither Argo CD nor
+//! Flux does that where the cluster already matches the new commit.
 
 use std::path::{Path, PathBuf};
 
@@ -102,16 +102,19 @@ impl HandEdits {
             failure = reconciler.reconcile(managing).await.err();
             results = self.scan_again(session).await;
             let skips_matching = managing.applier.owner.as_ref().is_some_and(|kind| kind.skips_matching);
-            let stale = Vec::from_iter(
-                results.iter().flatten().filter(|result| is_edited(result)).map(|result| &result.object),
-            );
-            if let Some(owner) = managing
-                .owner
-                .as_ref()
-                .filter(|_| skips_matching && may_sync && failure.is_none() && !stale.is_empty())
-            {
-                failure = reconciler.sync(&owner.name, &stale).await.err();
-                results = self.scan_again(session).await;
+            let stale = results
+                .iter()
+                .flatten()
+                .filter(|result| is_edited(result) && result.provenance.applied.is_some());
+            let stale = Vec::from_iter(stale.map(|result| &result.object));
+            let applied = match &managing.owner {
+                _ if failure.is_some() || stale.is_empty() => None,
+                Some(owner) if skips_matching && may_sync => Some(reconciler.sync(&owner.name, &stale).await),
+                _ if managing.applier.reverts_additions => Some(reconciler.reapply(managing, &stale).await),
+                _ => None,
+            };
+            if let Some(applied) = applied {
+                (failure, results) = (applied.err(), self.scan_again(session).await);
             }
         }
         let is_own = |result: &&ScanResult| self.parts.iter().any(|part| part.is(&result.object));

@@ -13,7 +13,7 @@ const HELM_CHART: &str = "HelmChart";
 const MAX_TEXT: usize = 256;
 const MAX_LOCATIONS: usize = 4;
 /// The longest real chain is an ExternalArtifact, its generator, a HelmChart and its repository.
-const MAX_SOURCES: usize = 4;
+pub const MAX_SOURCES: usize = 4;
 
 #[derive(Debug, Clone, Default)]
 pub struct Origin {

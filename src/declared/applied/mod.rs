@@ -21,6 +21,7 @@ use crate::ignore::RuleSet;
 use crate::json::{Json, Object, split_api_version};
 use crate::kubernetes::{ObjectRef, Resource};
 pub use inventory::Listing;
+pub use locations::MAX_SOURCES;
 use owner::INSTALLATION_ID;
 pub use owner::Owner;
 pub use owner_source::OwnerSource;

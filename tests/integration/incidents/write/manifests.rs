@@ -68,15 +68,19 @@ fn a_shared_base_stays_and_the_overlay_gets_images_replicas_or_a_patch() {
 #[test]
 fn an_override_in_the_owner_is_changed_there() {
     let scene = Scene::annotating();
-    let owner =
-        scene.owner_of(KUSTOMIZE, "apps", json!({"images": [{"name": "shop/web", "newTag": "1.5.0"}]}));
+    let owner = scene.owner_of(
+        KUSTOMIZE,
+        "apps",
+        json!({"images": [{"name": "shop/web", "newName": "shop/web", "newTag": "1.5.0"}]}),
+    );
     scene
         .project
         .repo
         .commit(&[("apps/web.yaml", WEB), ("clusters/shop.yaml", &serde_saphyr::to_string(&owner).unwrap())]);
     scene.put(&owner);
     scene.apply(KUSTOMIZE, yaml(&WEB.replace("1.4.0", "1.5.0")));
-    scene.edit(HOTFIX);
+    // In the manifest, this would render as well.
+    scene.edit("set image deploy/web app=mirror/web:hotfix");
     scene.edit("set env deploy/web MODE=safe");
     assert_eq!(scene.adopt_and_commit("deploy/web"), "apps/web.yaml clusters/shop.yaml");
     assert_eq!(scene.file("apps/web.yaml"), WEB.replace("live", "safe"));
