@@ -5,14 +5,20 @@ use serde_json::json;
 use crate::incidents::support::{HOTFIX, KUSTOMIZE, Scene};
 use crate::support::{WEB, assert_has, beside, yaml};
 
-#[test]
-fn it_names_just_the_fields_that_git_lacks_or_says_that_it_cannot_tell() {
+/// With a Kustomization that a controller has reconciled before.
+fn deployed() -> Scene {
     let scene = Scene::annotating();
     scene.project.repo.commit(&[("apps/web.yaml", WEB)]);
     let mut owner = scene.owner_of(KUSTOMIZE, "apps", json!({}));
     owner["status"] = json!({"observedGeneration": 1});
     scene.put(&owner);
     scene.apply(KUSTOMIZE, yaml(WEB));
+    scene
+}
+
+#[test]
+fn it_names_just_the_fields_that_git_lacks_or_says_that_it_cannot_tell() {
+    let scene = deployed();
     let close = || {
         scene.driftgate("break-glass deploy/web --reason x --pause").ok();
         scene.driftgate("break-glass deploy/web --close --timeout 1s").exits(0)
@@ -37,12 +43,7 @@ fn it_names_just_the_fields_that_git_lacks_or_says_that_it_cannot_tell() {
 
 #[test]
 fn flux_is_made_to_apply_an_object_that_already_matches() {
-    let scene = Scene::annotating();
-    scene.project.repo.commit(&[("apps/web.yaml", WEB)]);
-    let mut owner = scene.owner_of(KUSTOMIZE, "apps", json!({}));
-    owner["status"] = json!({"observedGeneration": 1});
-    scene.put(&owner);
-    scene.apply(KUSTOMIZE, yaml(WEB));
+    let scene = deployed();
     scene.edit("scale deploy/web --replicas=5");
     scene.adopt_and_commit("deploy/web");
     // As kustomize-controller does, this applies a matching object only if kubectl has a field on it.
