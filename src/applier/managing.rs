@@ -129,8 +129,7 @@ impl ManagingApplier {
 
     /// Where the owner takes its files from, without the revision, or else the owner itself.
     pub fn whereabouts(&self) -> String {
-        let places =
-            self.locations.iter().map(|location| Location { revision: None, ..location.clone() }.to_string());
+        let places = self.locations.iter().map(Location::without_revision);
         let places = Vec::from_iter(places.filter(|place| !place.is_empty()));
         if places.is_empty() { format!("what {} applies", self.title) } else { places.join(" or ") }
     }

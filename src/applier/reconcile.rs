@@ -112,7 +112,7 @@ impl<'s> Reconciler<'s> {
             }
             anyhow::Ok(())
         };
-        let reconciled = async { annotate(Some("true")).await.and(self.reconcile(managing).await) }.await;
+        let reconciled = annotate(Some("true")).await.and(self.reconcile(managing).await);
         annotate(None).await.and(reconciled.map(drop))
     }
 

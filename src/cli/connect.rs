@@ -10,6 +10,7 @@ use crate::json::Object;
 use crate::kubernetes::{Catalog, ObjectName};
 use crate::render::Cluster;
 use crate::sync::load_once;
+use crate::text::one_line;
 
 /// Which cluster, as kubectl is told.
 #[derive(clap::Args)]
@@ -36,6 +37,16 @@ pub struct Loaded {
     pub owners: Owners,
     /// One for each source or file that is not in the snapshot.
     pub errors: Vec<String>,
+}
+
+impl Loaded {
+    /// Fails if a source did not load, as that may be the one that declares the object.
+    pub fn whole(self) -> anyhow::Result<Self> {
+        match self.errors.first() {
+            Some(error) => anyhow::bail!("{}", one_line(error)),
+            None => Ok(self),
+        }
+    }
 }
 
 /// What a command is about, so that it need not read everything.

@@ -162,6 +162,13 @@ impl fmt::Display for Provenance {
     }
 }
 
+impl Location {
+    /// For telling where to commit, as a change goes on top of the revision.
+    pub fn without_revision(&self) -> String {
+        Self { revision: None, ..self.clone() }.to_string()
+    }
+}
+
 impl fmt::Display for Location {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
         let revision = self.revision.as_deref().map(cite_revision);

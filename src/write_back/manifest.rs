@@ -23,7 +23,7 @@ impl Manifest {
             [source.folder.join(&*object.file), source.root.join(&*object.file), source.folder.clone()];
         files.into_iter().find_map(|file| {
             let documents = bench.documents(&file).ok()?;
-            let (_, position, keys) = best_match(&documents, &object.tree, object.name())?;
+            let (position, keys) = best_match(&documents, &object.tree, object.name())?;
             Some(Self { file: file.canonicalize().ok()?, position, keys })
         })
     }
@@ -31,7 +31,7 @@ impl Manifest {
     /// Those of a file of patches, which name their object as a manifest does.
     pub fn in_patches(bench: &Workbench<'_>, declaration: &Declaration, file: PathBuf) -> Option<Self> {
         let object = declaration.object();
-        let (_, position, keys) = best_match(&bench.documents(&file).ok()?, &object.tree, object.name())?;
+        let (position, keys) = best_match(&bench.documents(&file).ok()?, &object.tree, object.name())?;
         Some(Self { file, position, keys })
     }
 
@@ -55,11 +55,7 @@ impl Manifest {
 }
 
 /// A kustomization may have added a prefix, a suffix or a namespace since.
-fn best_match(
-    documents: &[Json<'_>],
-    object: &Json<'_>,
-    name: &str,
-) -> Option<((usize, bool), usize, Vec<String>)> {
+fn best_match(documents: &[Json<'_>], object: &Json<'_>, name: &str) -> Option<(usize, Vec<String>)> {
     let manifests = documents.iter().enumerate().flat_map(|(position, document)| {
         let items = document.list_at(&["items"]).iter().enumerate();
         let items = items.map(move |(index, item)| (item, position, vec!["items".into(), index.to_string()]));
@@ -74,5 +70,5 @@ fn best_match(
             keys,
         ))
     });
-    fits.max_by_key(|(fit, ..)| *fit)
+    fits.max_by_key(|(fit, ..)| *fit).map(|(_, position, keys)| (position, keys))
 }

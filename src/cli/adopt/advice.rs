@@ -35,7 +35,9 @@ pub fn destination(provenance: &Provenance, chain: &[ManagingApplier], config: &
         (None, Some(holder)) => format!(" {owner} is declared in {}.", holder.whereabouts()),
         (None, None) => String::new(),
     };
-    let places = Vec::from_iter(locations.iter().map(place).filter(|place| !place.is_empty())).join(" or ");
+    let places =
+        Vec::from_iter(locations.iter().map(Location::without_revision).filter(|place| !place.is_empty()))
+            .join(" or ");
     let application = chain
         .first()
         .and_then(|managing| managing.owner.as_ref())
@@ -63,11 +65,6 @@ pub fn destination(provenance: &Provenance, chain: &[ManagingApplier], config: &
         } else {
             ""
         }
-}
-
-/// Without the revision, as the change goes on top of it.
-fn place(location: &Location) -> String {
-    Location { revision: None, ..location.clone() }.to_string()
 }
 
 fn of_listed(provenance: &Provenance, config: &Config) -> String {
@@ -120,7 +117,7 @@ fn of_application(owner: &str, application: &Json<'_>, locations: &[Location], h
                 source.text_at(&["path"]).or(source.text_at(&["chart"])).unwrap_or(".").into(),
             ]
             .join(", "),
-            None => locations.first().map(place).unwrap_or_default(),
+            None => locations.first().map(Location::without_revision).unwrap_or_default(),
         };
         let way = match &*kind_of(index, source) {
             _ if source.get("ref").is_some() && source.get("path").is_none() => continue,

@@ -54,7 +54,7 @@ pub async fn run(args: Args) -> anyhow::Result<Exit> {
     let (config, scope) =
         (read_config_for_comparing(args.config.as_deref())?, Scope { adopts: true, ..Scope::default() });
     if let Some(file) = &args.live {
-        let loaded = whole(load_alone(config).await?)?;
+        let loaded = load_alone(config).await?.whole()?;
         return print_found(find_in(file, &target, &loaded, &scope)?, &[], &loaded.snapshot.config);
     }
     let checkout = match &args.write {
@@ -96,7 +96,7 @@ async fn examine(
     scope: &Scope,
     object: &ObjectName,
 ) -> anyhow::Result<(Loaded, Found)> {
-    let loaded = whole(load_with_cluster(config, api, &mut Focus::on_object(object)).await?)?;
+    let loaded = load_with_cluster(config, api, &mut Focus::on_object(object)).await?.whole()?;
     let found = scan::object(api, &loaded.snapshot, &loaded.owners, scope, object).await?;
     Ok((loaded, found))
 }
@@ -194,13 +194,5 @@ fn find_in(file: &Path, target: &Target, loaded: &Loaded, scope: &Scope) -> anyh
         (Some(result), true) => Ok(result),
         (Some(_), false) => bail!("{} has more than one {target}; choose with -n", file.display()),
         (None, _) => bail!("{} has no {target} that is declared", file.display()),
-    }
-}
-
-/// The source that did not load may be the one that declares the object.
-fn whole(loaded: Loaded) -> anyhow::Result<Loaded> {
-    match loaded.errors.first() {
-        Some(error) => bail!("{}", one_line(error)),
-        None => Ok(loaded),
     }
 }

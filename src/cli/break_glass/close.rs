@@ -9,12 +9,12 @@ use serde_json::json;
 use super::pausing::release;
 use super::record_update::{self, HandEdits};
 use super::revert_warning::Forecast;
+use super::warn;
 use crate::applier::{ManagingApplier, Reconciler, Session};
-use crate::cli::{Exit, print, remark};
+use crate::cli::{Exit, print};
 use crate::kubernetes::ObjectName;
 use crate::pause::{Pause, Released};
 use crate::scan::{PauseSearch, Paused};
-use crate::text::one_line;
 use crate::verdict::break_glass::{REASON, UNTIL};
 
 pub struct Closing {
@@ -94,10 +94,6 @@ pub async fn run(
         print(&edits.update_record(session, &reconciler, whole, may_sync).await)?;
     }
     Ok(Exit::Clean)
-}
-
-pub fn warn(warning: impl std::fmt::Display) {
-    remark(format_args!("warning: {}", one_line(&warning.to_string())));
 }
 
 /// Those of `parts` that are open, and the pauses that they hold, parents first. Fails if one may not be released.

@@ -16,7 +16,7 @@ use anyhow::{anyhow, bail, ensure};
 
 use super::connect::ClusterArgs;
 use super::target::{Target, check_namespace};
-use super::{Exit, Output};
+use super::{Exit, Output, remark};
 use crate::applier::Session;
 use crate::cluster::Discovery;
 use crate::config::Period;
@@ -99,4 +99,8 @@ fn opening(args: &Args) -> anyhow::Result<open::Opening> {
     let length = args.length.as_deref().map_or(Ok(USUAL_LENGTH), |length| duration("--for", length))?;
     ensure!(length >= Duration::from_secs(1), "--for must be at least 1s");
     Ok(open::Opening { reason, length, pauses: args.pause })
+}
+
+fn warn(warning: impl std::fmt::Display) {
+    remark(format_args!("warning: {}", one_line(&warning.to_string())));
 }

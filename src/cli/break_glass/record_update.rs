@@ -3,7 +3,7 @@
 
 use std::path::{Path, PathBuf};
 
-use super::close::warn;
+use super::warn;
 use crate::applier::{ManagingApplier, Reconciler, Session};
 use crate::cli::connect::{Focus, Loaded, load_with_cluster};
 use crate::kubernetes::ObjectName;
@@ -29,14 +29,8 @@ async fn load(
     config_file: Option<&Path>,
     object: &ObjectName,
 ) -> anyhow::Result<Loaded> {
-    let loaded = load_with_cluster(
-        read_config_for_comparing(config_file)?,
-        session.api,
-        &mut Focus::on_object(object),
-    )
-    .await?;
-    loaded.errors.first().map_or(Ok(()), |error| Err(anyhow::anyhow!("{error}")))?;
-    Ok(loaded)
+    let config = read_config_for_comparing(config_file)?;
+    load_with_cluster(config, session.api, &mut Focus::on_object(object)).await?.whole()
 }
 
 /// Those of `objects` that are declared.

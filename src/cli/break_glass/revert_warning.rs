@@ -4,8 +4,8 @@ use std::io::IsTerminal;
 
 use anyhow::ensure;
 
-use super::close::warn;
 use super::record_update::HandEdits;
+use super::warn;
 use crate::adopt::Comparison;
 use crate::applier::{ManagingApplier, Reconciler, Session, is_synced};
 use crate::cli::remark;
