@@ -12,15 +12,12 @@ mod destinations;
 mod excluded_resources;
 mod match_conditions;
 mod owners;
-mod rbac_advice;
 mod registered_rules;
 mod registration;
 mod releases;
 mod report_contents;
 mod reports;
-mod scan_series;
 mod unmanaged_conditions;
-mod unmanaged_series;
 mod webhook_configuration;
 mod webhook_rules;
 

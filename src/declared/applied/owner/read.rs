@@ -1,61 +1,19 @@
-//! An Application, Kustomization or the like, trimmed to what we use. The objects that it refers to
-//! for its URL, its settings and its service account are held in the same form.
-
-use std::collections::BTreeMap;
-use std::sync::Arc;
+//! Makes an [`Owner`] from the object in the cluster.
 
 use jiff::Timestamp;
 
-use super::accounts::{self, Accounts};
-use super::behind::Progress;
-use super::inventory::{Inventory, Listing};
-use super::locations::Origin;
-use super::paths::{first, text};
-use super::{OwnerSource, Owners, application_set};
+use super::{INSTALLATION_ID, OwnedRelease, Owner, rules};
 use crate::config::{Applier, OwnerKind};
+use crate::declared::applied::accounts::{self, Accounts};
+use crate::declared::applied::behind::Progress;
+use crate::declared::applied::inventory::Inventory;
+use crate::declared::applied::locations::Origin;
+use crate::declared::applied::paths::{first, text};
+use crate::declared::applied::{OwnerSource, Owners, application_set};
 use crate::declared::baseline::Baseline;
 use crate::declared::release::{Driver, ReleaseKey};
-use crate::ignore::RuleSet;
-use crate::ignore::import::{import_list, import_settings};
 use crate::json::{Json, Object};
 use crate::kubernetes::{LiveObject, ObjectRef};
-use crate::pause::application_set::is_our_rule;
-
-pub const INSTALLATION_ID: &str = "installationID";
-
-#[derive(Debug, Clone, Default)]
-pub struct Owner {
-    pub name: String,
-    pub namespace: String,
-    pub rules: Arc<RuleSet>,
-    /// How it names the cluster that it deploys to, unless that is the usual name of its own.
-    pub destination: Option<String>,
-    pub progress: Progress,
-    pub release: Option<OwnedRelease>,
-    /// Its inventory tells of all that was applied before this.
-    pub(super) reconciled: Option<Timestamp>,
-    /// Where its controller runs and has its settings. That is its own namespace, unless it names another.
-    pub(super) controller_namespace: String,
-    /// Of a ConfigMap of settings: the few keys that we go by.
-    pub(super) data: BTreeMap<&'static str, String>,
-    /// A label that these settings make a mark.
-    pub(super) mark: Option<String>,
-    pub(super) sync_policy: Option<String>,
-    pub(super) accounts: Accounts,
-    pub(super) origin: Origin,
-    /// The kinds and names of the ConfigMaps and Secrets that it takes values from.
-    pub values_from: Vec<(String, String)>,
-    inventory: Option<Inventory>,
-    rules_fingerprint: u64,
-}
-
-/// The Helm release that a HelmRelease has made.
-#[derive(Debug, Clone)]
-pub struct OwnedRelease {
-    pub key: ReleaseKey,
-    /// The one that it is installed in.
-    pub namespace: String,
-}
 
 impl OwnerSource {
     /// `json` is the object. `known` has what it was before, whose compiled rules may still serve.
@@ -77,7 +35,7 @@ impl OwnerSource {
         let no_owners = Owners::default();
         let baseline = Baseline::applied(id, &stored, None, appliers, &no_owners);
         let declared = baseline.as_ref().map_or(&live, Baseline::desired);
-        let (rules, rules_fingerprint) = self.rules(declared, id, before);
+        let (rules, rules_fingerprint) = rules::compile(owner_kind, declared, id, before);
 
         let settings_keys =
             application_set::SETTINGS.iter().chain([&accounts::IMPERSONATION, &INSTALLATION_ID]);
@@ -108,67 +66,6 @@ impl OwnerSource {
         };
         owner.follow(before, stored.fields().last_write(), now);
         Ok(owner)
-    }
-
-    /// With a fingerprint of what they are compiled from.
-    fn rules(&self, declared: &Json<'_>, id: ObjectRef<'_>, before: Option<&Owner>) -> (Arc<RuleSet>, u64) {
-        let is_settings = id.kind == "ConfigMap";
-        let written =
-            if is_settings { declared.get("data") } else { first(declared, &self.owner_kind.rules) };
-        let mut written = written.cloned().unwrap_or_default();
-        // What `break-glass --pause` has added is for the ApplicationSet's controller, and excuses nobody's edit.
-        if let Json::List(rules) = &mut written {
-            rules.retain(|rule| !is_our_rule(rule));
-        }
-        let (written, preserved) = (&written, application_set::preserved_fields(declared));
-        let fingerprint = written.fingerprint() ^ preserved.fingerprint().rotate_left(1);
-        if let Some(before) = before.filter(|before| before.rules_fingerprint == fingerprint) {
-            return (before.rules.clone(), fingerprint);
-        }
-        let name = format!("{}/{}/{}", id.kind, id.namespace, id.name).into();
-        let mut rules =
-            if is_settings { import_settings(written, &name) } else { import_list(written, &name) };
-        rules.append(import_list(&preserved, &name));
-        (Arc::new(rules), fingerprint)
-    }
-}
-
-impl Owner {
-    /// Takes over from what the owner was `before`. While its inventory is in doubt, the earlier one holds.
-    fn follow(&mut self, before: Option<&Self>, last_write: Option<Timestamp>, now: Timestamp) {
-        let earlier = before.and_then(|before| before.inventory.as_ref());
-        before.iter().for_each(|before| self.progress.follow(&before.progress));
-        let is_syncing = self.progress.is_syncing;
-        if is_syncing || !self.progress.has_read_git() {
-            let is_unknown = is_syncing || self.inventory.as_ref().is_none_or(Inventory::has_unknown);
-            if let Some(earlier) = earlier.filter(|_| is_unknown) {
-                self.inventory = Some(earlier.with(self.inventory.as_ref()));
-            }
-            return;
-        }
-        // The API server's times are whole seconds, which cannot order an apply and a prune in the same one.
-        let has_dropped = earlier.is_some_and(|earlier| {
-            Some(earlier) != self.inventory.as_ref()
-                && earlier.entries().any(|(object, _)| self.listing(object).is_none())
-        });
-        let settled_at = last_write.filter(|_| self.progress.is_settled());
-        self.reconciled = if has_dropped { Some(now) } else { self.reconciled.max(settled_at) };
-    }
-
-    pub fn has_inventory(&self) -> bool {
-        self.inventory.is_some()
-    }
-
-    pub fn listing(&self, id: ObjectRef<'_>) -> Option<Listing> {
-        self.inventory.as_ref()?.find(id)
-    }
-
-    pub fn entries(&self) -> impl Iterator<Item = (ObjectRef<'_>, Listing)> {
-        self.inventory.iter().flat_map(Inventory::entries)
-    }
-
-    pub(super) fn has_same_rules_and_objects(&self, other: &Self) -> bool {
-        self.rules_fingerprint == other.rules_fingerprint && self.inventory == other.inventory
     }
 }
 
