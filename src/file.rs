@@ -14,10 +14,20 @@ pub fn read_text(path: &Path, name: &Arc<str>, limit: usize) -> Result<String, P
 }
 
 pub fn read_bytes(path: &Path, name: &Arc<str>, limit: usize) -> Result<Vec<u8>, Problem> {
-    let place = Place::new(name, 0);
+    let file = File::open(path).map_err(|error| Place::new(name, 0).problem(error))?;
+    read_all(file, name, limit)
+}
+
+pub fn read_stdin(name: &Arc<str>, limit: usize) -> Result<String, Problem> {
+    decode(&read_all(std::io::stdin(), name, limit)?, name)
+}
+
+fn read_all(reader: impl Read, name: &Arc<str>, limit: usize) -> Result<Vec<u8>, Problem> {
     let mut bytes = Vec::new();
-    let file = File::open(path).map_err(|error| place.problem(error))?;
-    file.take(limit as u64 + 1).read_to_end(&mut bytes).map_err(|error| place.problem(error))?;
+    reader
+        .take(limit as u64 + 1)
+        .read_to_end(&mut bytes)
+        .map_err(|error| Place::new(name, 0).problem(error))?;
     if bytes.len() > limit {
         return Err(too_large(name, limit));
     }

@@ -28,6 +28,7 @@ mod ignore;
 mod json;
 mod kubernetes;
 mod lint;
+mod os;
 mod pause;
 mod render;
 mod scan;
@@ -41,6 +42,9 @@ mod write_back;
 mod yaml;
 
 pub use cli::run;
+
+#[cfg(panic = "abort")]
+compile_error!("a panic in one review must not end the server, so panics have to unwind");
 
 const MIB: usize = 1 << 20;
 

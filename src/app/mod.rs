@@ -9,7 +9,6 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
-use tokio::signal::unix::{SignalKind, signal};
 use tokio::sync::watch;
 use tracing::info;
 
@@ -17,6 +16,7 @@ use crate::admission::{Gate, Journal, OwnObjects};
 use crate::cluster::OwnerCache;
 use crate::config::Config;
 use crate::fetch::Cache;
+use crate::os::{Signals, Stop};
 use crate::server::{Listener, Phase, Probes, Reviews, allow_enough_open_files};
 use crate::sync::{ConfigFile, Store, supervise};
 use crate::telemetry::{DroppedLines, Metrics};
@@ -52,7 +52,7 @@ struct Shared {
 
 /// Returns after a signal, or with an error if any task ends.
 pub async fn serve(config: Config, settings: Settings) -> anyhow::Result<()> {
-    let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
+    let mut signals = Signals::listen()?;
     let metrics = Arc::new(Metrics::new()?);
     info!(mode = config.mode.name(), digest = config.digest, "config loaded");
     let shared = Shared {
@@ -108,8 +108,10 @@ pub async fn serve(config: Config, settings: Settings) -> anyhow::Result<()> {
     tasks.spawn(REVIEWS, reviews.serve(handler, Some(tls), phase.subscribe(), metrics.clone()));
 
     let drain = tokio::select! {
-        _ = terminate.recv() => settings.drain,
-        _ = interrupt.recv() => Duration::ZERO,
+        stop = signals.next() => match stop {
+            Stop::Terminate => settings.drain,
+            Stop::Interrupt => Duration::ZERO,
+        },
         // Half a server would go on serving an old snapshot. A restart mends that.
         ended = tasks.next_end() => return Err(ended.into()),
     };

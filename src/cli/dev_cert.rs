@@ -1,12 +1,11 @@
-use std::fs::OpenOptions;
 use std::io::Write;
-use std::os::unix::fs::OpenOptionsExt;
 use std::path::PathBuf;
 use std::time::Duration;
 
 use anyhow::Context;
 
 use super::Exit;
+use crate::os;
 use crate::tls::{Pems, Policy};
 
 #[derive(clap::Args)]
@@ -30,13 +29,7 @@ pub fn run(args: &Args) -> anyhow::Result<Exit> {
         let path = args.folder.join(name);
         let write = || {
             std::fs::create_dir_all(&args.folder)?;
-            OpenOptions::new()
-                .write(true)
-                .create(true)
-                .truncate(true)
-                .mode(mode)
-                .open(&path)?
-                .write_all(text.as_bytes())
+            os::create_file(&path, mode)?.write_all(text.as_bytes())
         };
         write().with_context(|| format!("cannot write {}", path.display()))?;
     }

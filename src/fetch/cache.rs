@@ -8,6 +8,8 @@ use std::sync::Arc;
 use anyhow::Context;
 use tempfile::TempDir;
 
+use crate::os;
+
 const PREFIX: &str = "driftgate-cache-";
 
 #[derive(Clone)]
@@ -35,11 +37,7 @@ impl Cache {
     pub fn scratch(&self) -> anyhow::Result<Scratch> {
         let create = || {
             fs::create_dir_all(&*self.0)?;
-            let private = std::os::unix::fs::PermissionsExt::from_mode(0o700);
-            let folder = tempfile::Builder::new()
-                .prefix(PREFIX)
-                .permissions(private)
-                .tempdir_in(self.0.canonicalize()?)?;
+            let folder = os::temporary(0o700).prefix(PREFIX).tempdir_in(self.0.canonicalize()?)?;
             // Named only once it is locked, so that no process that starts now takes it for abandoned.
             let lock = File::create(folder.path().join("new"))?;
             lock.lock()?;

@@ -6,9 +6,9 @@ use std::path::PathBuf;
 
 use anyhow::ensure;
 
-use super::commit_tree::{CommitTree, Entry, Kind, Target, join};
-use super::files::{MAX_FILES, too_many_files};
-use super::program::MAX_REPOSITORY;
+use super::commit_tree::{CommitTree, Target, join};
+use super::limits::{MAX_FILES, MAX_REPOSITORY, too_many_files};
+use super::tree_object::{Entry, Kind};
 use crate::MIB;
 use crate::hash::hex;
 

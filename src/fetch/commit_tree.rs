@@ -2,33 +2,20 @@
 //! commit in which they all lead to the same objects cannot change what was made of them.
 
 use std::collections::{BTreeMap, HashMap};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::Arc;
 
-use anyhow::{Context, ensure};
+use anyhow::ensure;
 
-use super::files::{MAX_FILES, too_many_files};
-use super::git::{Commit, MAX_LISTING};
-use super::objects::{ObjectId, ObjectReader};
+use super::commit::Commit;
+use super::limits::{MAX_FILES, MAX_LISTING, too_many_files};
+use super::objects::ObjectReader;
+use super::tree_object::{Entry, Folder, Kind, ObjectId, parse};
 use crate::MIB;
 
 /// As on Linux.
 const MAX_SYMLINK_HOPS: usize = 40;
 /// What a listed entry counts for, beside its path.
 const ENTRY_WEIGHT: usize = 64;
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(super) struct Entry {
-    pub kind: Kind,
-    pub id: ObjectId,
-}
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(super) enum Kind {
-    Folder,
-    File,
-    Symlink,
-    Submodule,
-}
 
 /// Where a path leads once its symlinks are followed.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -41,12 +28,6 @@ pub(super) enum Target {
 /// The paths that a source read, and where each one led.
 #[derive(Debug, Default)]
 pub struct Footprint(BTreeMap<String, Target>);
-
-type Folder = BTreeMap<String, Entry>;
-
-/// The folders on the way to the sources' paths, read once for all the sources of a commit.
-#[derive(Default)]
-pub(super) struct FolderCache(Mutex<HashMap<ObjectId, Arc<Folder>>>);
 
 pub struct CommitTree<'r> {
     pub(super) commit: &'r Commit,
@@ -168,12 +149,6 @@ impl<'r> CommitTree<'r> {
     }
 }
 
-impl FolderCache {
-    fn lock(&self) -> MutexGuard<'_, HashMap<ObjectId, Arc<Folder>>> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
-    }
-}
-
 pub(super) fn join(folder: &str, name: &str) -> String {
     if folder.is_empty() { name.into() } else { format!("{folder}/{name}") }
 }
@@ -183,30 +158,4 @@ fn distinct(ids: impl Iterator<Item = ObjectId>) -> Vec<ObjectId> {
     ids.sort_unstable();
     ids.dedup();
     ids
-}
-
-/// A tree object is a row of `<mode> <name>\0<id>`.
-fn parse(mut object: &[u8]) -> anyhow::Result<Folder> {
-    let mut folder = Folder::new();
-    while !object.is_empty() {
-        let (mode, name, id) = next_entry(&mut object).context("the commit holds a malformed folder")?;
-        let kind = match mode.trim_start_matches('0') {
-            "40000" => Kind::Folder,
-            "120000" => Kind::Symlink,
-            "160000" => Kind::Submodule,
-            _ => Kind::File,
-        };
-        // git would refuse to check these out.
-        if !name.contains('/') && !["", ".", "..", ".git"].contains(&name.as_str()) {
-            folder.insert(name, Entry { kind, id });
-        }
-    }
-    Ok(folder)
-}
-
-fn next_entry(object: &mut &[u8]) -> Option<(String, String, ObjectId)> {
-    let (label, rest) = object.split_at(object.iter().position(|byte| *byte == 0)?);
-    let (id, rest) = rest.get(1..)?.split_first_chunk()?;
-    *object = rest;
-    String::from_utf8_lossy(label).split_once(' ').map(|(mode, name)| (mode.into(), name.into(), *id))
 }

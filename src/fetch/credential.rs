@@ -1,9 +1,7 @@
 //! The one type that holds a credential. It has no `Display`, `Debug` or `Serialize`, so it reaches
 //! a message, a log line or a metric only if someone writes `expose`.
 
-use std::fs::OpenOptions;
 use std::io::Write;
-use std::os::unix::fs::OpenOptionsExt;
 use std::path::Path;
 
 use anyhow::ensure;
@@ -13,6 +11,7 @@ use base64::prelude::BASE64_STANDARD;
 use crate::MIB;
 use crate::config::Auth;
 use crate::file::read_text;
+use crate::os;
 
 pub struct Credential(String);
 
@@ -63,11 +62,5 @@ impl Login {
 
 /// Writes a file that only we can read.
 pub fn write_private(path: &Path, text: &str) -> std::io::Result<()> {
-    OpenOptions::new()
-        .write(true)
-        .create(true)
-        .truncate(true)
-        .mode(0o600)
-        .open(path)?
-        .write_all(text.as_bytes())
+    os::create_file(path, 0o600)?.write_all(text.as_bytes())
 }

@@ -5,7 +5,8 @@ use std::path::Path;
 use anyhow::ensure;
 use walkdir::WalkDir;
 
-use super::files::{File, Location, MAX_FILES, too_many_files};
+use super::file::{File, Location};
+use super::limits::{MAX_FILES, too_many_files};
 
 /// A symlink is followed if it stays below `boundary`, or without one, in the folder.
 pub fn list_folder(path: &Path, boundary: Option<&Path>) -> anyhow::Result<Vec<File>> {

@@ -8,12 +8,10 @@ use anyhow::{Context, anyhow, ensure};
 use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader};
 use tokio::process::{Child, ChildStdin, ChildStdout};
 
-use super::git::Commit;
+use super::commit::Commit;
 use super::program::Failure;
+use super::tree_object::ObjectId;
 use crate::hash::hex;
-
-/// A SHA-1 object name.
-pub type ObjectId = [u8; 20];
 
 #[derive(Default)]
 pub struct ObjectReader {

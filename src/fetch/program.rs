@@ -4,18 +4,22 @@ use std::io;
 use std::process::Stdio;
 use std::time::Duration;
 
-use rustix::process::{Pid, Signal, kill_process_group};
 use tokio::io::{AsyncRead, AsyncReadExt, AsyncWriteExt};
 use tokio::process::Command;
 
+use super::limits::MAX_REPOSITORY;
 use crate::MIB;
+use crate::os::ProcessGroup;
 
 const MAX_STDERR: u64 = 16 * 1024;
-/// The largest file that a program may write, which is how a fetch is bounded.
-pub const MAX_REPOSITORY: u64 = 1 << 30;
 
 #[derive(Debug, thiserror::Error)]
 pub enum Failure {
+    #[error(
+        "is not installed: put it on PATH, or in a pod run the image with the tag {}-sources",
+        env!("CARGO_PKG_VERSION")
+    )]
+    NotInstalled,
     #[error("cannot be run: {0}")]
     Io(#[from] io::Error),
     #[error("did not finish within {}", humantime::format_duration(*.0))]
@@ -36,17 +40,6 @@ impl Failure {
     }
 }
 
-/// Ends a program's helpers with it, also when the future that runs it is dropped.
-struct Group(Option<Pid>);
-
-impl Drop for Group {
-    fn drop(&mut self) {
-        if let Some(leader) = self.0 {
-            let _ = kill_process_group(leader, Signal::KILL);
-        }
-    }
-}
-
 pub async fn run(
     command: &mut Command,
     input: &[u8],
@@ -54,17 +47,11 @@ pub async fn run(
     max_output: usize,
 ) -> Result<Vec<u8>, Failure> {
     command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
-    let mut child = command.process_group(0).kill_on_drop(true).spawn()?;
-    let mut group = Group(child.id().and_then(|id| Pid::from_raw(id.try_into().ok()?)));
-    #[cfg(target_os = "linux")]
-    if group.0.is_some() {
-        use rustix::process::{Resource, Rlimit, prlimit};
-        let _ = prlimit(
-            group.0,
-            Resource::Fsize,
-            Rlimit { current: Some(MAX_REPOSITORY), maximum: Some(MAX_REPOSITORY) },
-        );
-    }
+    let (mut child, group) =
+        ProcessGroup::spawn(command, MAX_REPOSITORY).map_err(|error| match error.kind() {
+            io::ErrorKind::NotFound => Failure::NotInstalled,
+            _ => error.into(),
+        })?;
     let (Some(mut stdin), Some(stdout), Some(mut stderr)) =
         (child.stdin.take(), child.stdout.take(), child.stderr.take())
     else {
@@ -88,7 +75,7 @@ pub async fn run(
     let all = async { tokio::try_join!(feed, output, errors, async { Ok(child.wait().await?) }) };
     let ((), output, errors, status) =
         tokio::time::timeout(limit, all).await.map_err(|_| Failure::TimedOut(limit))??;
-    group.0 = None;
+    group.release();
     if status.success() {
         return Ok(output);
     }

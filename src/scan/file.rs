@@ -6,7 +6,7 @@ use std::sync::Arc;
 use super::{Governed, Inspector, ScanResult, Scope, Search, UnmanagedFindings};
 use crate::MIB;
 use crate::declared::{Owners, Snapshot};
-use crate::file::read_text;
+use crate::file::{read_stdin, read_text};
 use crate::json::Object;
 use crate::kubernetes::Autoscalers;
 use crate::text::{Place, Problem};
@@ -23,7 +23,8 @@ pub fn file(
     report: &mut dyn FnMut(ScanResult),
 ) -> Result<(usize, UnmanagedFindings), Problem> {
     let name: Arc<str> = path.to_string_lossy().into();
-    let text = read_text(if path == "-" { "/dev/stdin".as_ref() } else { path }, &name, MAX_FILE_SIZE)?;
+    let text =
+        if path == "-" { read_stdin(&name, MAX_FILE_SIZE)? } else { read_text(path, &name, MAX_FILE_SIZE)? };
     let (mut texts, mut is_empty) = (Vec::new(), true);
     yaml::large_documents(&text, &name, |document| {
         is_empty = false;

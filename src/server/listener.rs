@@ -5,7 +5,6 @@ use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
 use anyhow::Context;
-use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use rustls::server::Acceptor;
 use tokio::net::{TcpListener, TcpSocket, TcpStream};
 use tokio::sync::{OwnedSemaphorePermit, watch};
@@ -18,6 +17,7 @@ use super::connection_limit::{ConnectionLimit, ConnectionPermit};
 use super::heartbeat::{self, Heartbeat};
 use super::{Handler, Phase};
 use crate::bucket::Bucket;
+use crate::os;
 use crate::telemetry::Metrics;
 use crate::tls::{HTTP2, TlsConfig};
 
@@ -197,16 +197,11 @@ fn is_about_the_certificate(error: &std::io::Error) -> bool {
 
 /// Some container runtimes start with 1,024, which reviews alone could use up and leave none for probes.
 pub fn allow_enough_open_files() {
-    let Rlimit { current, maximum } = getrlimit(Resource::Nofile);
-    if current.is_some_and(|current| current < OPEN_FILES) {
-        let allowed = maximum.map_or(OPEN_FILES, |maximum| maximum.min(OPEN_FILES));
-        if setrlimit(Resource::Nofile, Rlimit { current: Some(allowed), maximum }).is_err()
-            || allowed < OPEN_FILES
-        {
-            warn!(
-                maximum,
-                "fewer than {OPEN_FILES} files may be open, so many connections could starve the probes"
-            );
-        }
+    let maximum = os::allow_open_files(OPEN_FILES);
+    if maximum < OPEN_FILES {
+        warn!(
+            maximum,
+            "fewer than {OPEN_FILES} files may be open, so many connections could starve the probes"
+        );
     }
 }

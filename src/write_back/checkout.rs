@@ -11,6 +11,7 @@ use tokio::process::Command;
 use super::workbench::FileChange;
 use crate::MIB;
 use crate::fetch::program;
+use crate::os;
 use crate::text::{one_line, some_of, without_credentials};
 
 const MAX_FILES: usize = 200_000;
@@ -97,7 +98,7 @@ impl Checkout {
                     // A link that leads out still does, so that it is refused for that.
                     Ok(real) if metadata.is_symlink() => {
                         let inside = real.strip_prefix(&self.root).map(|inside| copy.join(inside));
-                        std::os::unix::fs::symlink(inside.as_ref().unwrap_or(&real), &to)
+                        os::symlink(inside.as_ref().unwrap_or(&real), &to)
                     }
                     _ if metadata.is_file() => fs::read(&from).and_then(|content| fs::write(&to, content)),
                     _ => Ok(()),
@@ -126,11 +127,12 @@ impl Checkout {
                 status.map_err(|why| anyhow!("git {why}"))?.is_empty() && fs::read(&file).ok() == *before,
                 "{name} has uncommitted changes; commit or stash them first"
             );
-            let permissions = file.metadata().map(|metadata| metadata.permissions());
-            let permissions = permissions.unwrap_or(std::os::unix::fs::PermissionsExt::from_mode(0o644));
             let stage = || {
-                let mut new = tempfile::NamedTempFile::new_in(folder)?;
-                new.write_all(after).and_then(|()| new.as_file().set_permissions(permissions)).map(|()| new)
+                let mut new = os::temporary(0o644).tempfile_in(folder)?;
+                if let Ok(old) = file.metadata() {
+                    new.as_file().set_permissions(old.permissions())?;
+                }
+                new.write_all(after).map(|()| new)
             };
             staged.push((stage().with_context(|| format!("cannot write {name}"))?, file.clone()));
         }

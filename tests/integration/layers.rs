@@ -1,5 +1,6 @@
 //! The shape of the code: each top-level module uses only those before it, so there is no cycle.
 
+use std::collections::BTreeMap;
 use std::path::Path;
 
 use regex_lite::Regex;
@@ -7,7 +8,7 @@ use walkdir::WalkDir;
 
 /// No I/O, clock, async or metrics.
 const PURE: &str = "text hash json yaml kubernetes compare ignore config pause declared verdict lint adopt";
-const IMPURE: &str = "bucket file telemetry tls fetch render cluster sync scan applier write_back admission controllers server app cli";
+const IMPURE: &str = "bucket file os telemetry tls fetch render cluster sync scan applier write_back admission controllers server app cli";
 /// For tests and fuzzing only.
 const OUTSIDE: &str = "lib main fixture fuzz";
 
@@ -39,6 +40,21 @@ fn a_module_uses_only_those_below_it() {
         }
     }
     assert!(checked > 100, "{checked}");
+}
+
+#[test]
+fn the_files_of_fetch_import_each_other_in_no_circle() {
+    let sibling = Regex::new(r"\bsuper::([a-z_]+)").unwrap();
+    let files = sources().into_iter().filter_map(|(name, _, text)| {
+        let used: Vec<_> = sibling.captures_iter(&text).map(|used| used[1].to_owned()).collect();
+        Some((name.strip_prefix("fetch/")?.to_owned(), used))
+    });
+    let mut left: BTreeMap<_, _> = files.collect();
+    assert!(left.values().flatten().any(|used| left.contains_key(used)));
+    while let Some(leaf) = left.keys().find(|file| left[*file].iter().all(|used| !left.contains_key(used))) {
+        left.remove(&leaf.clone());
+    }
+    assert!(left.is_empty(), "{left:?}");
 }
 
 #[test]

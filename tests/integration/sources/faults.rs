@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use super::support::*;
-use crate::support::{Project, Server, WEB, assert_has, eventually, review};
+use crate::support::{Project, Server, WEB, assert_has, eventually, review, run};
 
 /// Both the image and the replicas tell which commit this is.
 fn release(number: usize) -> String {
@@ -146,4 +146,19 @@ fn a_restart_after_a_kill_during_a_fetch_starts_clean() {
     let server = project.serve();
     assert_eq!(under_load(&project, &server, || await_syncs(&server, "ok", 1)), [2].into());
     assert!(abandoned.len() == 1 && !clones().contains(&abandoned[0]));
+}
+
+#[test]
+fn a_missing_program_is_named_with_the_image_that_has_it() {
+    let project = Project::new("", &[]);
+    project.write("overlay/kustomization.yaml", "resources: []");
+    project.write("chart/Chart.yaml", "{apiVersion: v2, name: web, version: 1.0.0}");
+    let image = concat!("the image with the tag ", env!("CARGO_PKG_VERSION"), "-sources");
+    for (source, program) in
+        [("repoURL: repo", "git"), ("path: overlay", "kustomize"), ("path: chart", "helm")]
+    {
+        project.write("config.yaml", &format!("sources: [{{name: a, {source}}}]"));
+        let stderr = run(project.command("lint").env("PATH", project.path("nothing")), "").exits(2).stderr;
+        assert_has(&stderr, &[&format!("{program} is not installed"), image]);
+    }
 }

@@ -3,26 +3,24 @@
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Weak};
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
 use anyhow::{Context, anyhow};
-use tokio::process::Command;
-use tokio::sync::{Mutex, OnceCell, watch};
+use tokio::sync::{Mutex, watch};
 use walkdir::WalkDir;
 
-use super::cache::{Cache, Scratch};
-use super::commit_tree::FolderCache;
+use super::cache::Cache;
+use super::commit::{Commit, base_command};
 use super::git_auth;
 use super::git_errors::{known_causes, last_lines};
-use super::objects::ObjectId;
-use super::program::{self, MAX_REPOSITORY};
+use super::limits::{MAX_LISTING, MAX_REPOSITORY};
+use super::program;
 use super::slots::Slots;
+use super::tree_object::ObjectId;
 use crate::MIB;
 use crate::config::Remote;
 use crate::text::without_credentials;
 
-/// For all that git prints but the contents of files.
-pub(super) const MAX_LISTING: usize = 64 * MIB;
 const FETCHED: &str = "refs/driftgate/fetched";
 /// Each new commit adds a pack. Starting afresh is simpler than collecting garbage under readers.
 const COMMITS_PER_CLONE: u32 = 100;
@@ -75,20 +73,6 @@ pub struct Repository {
     is_urgent: watch::Sender<bool>,
     /// When the last fetch began, and how it ended.
     last: Mutex<Option<(Instant, Result<Commit, String>)>>,
-}
-
-/// A commit, and the clone that holds it.
-#[derive(Clone)]
-pub struct Commit {
-    pub id: Arc<str>,
-    pub(super) tree: ObjectId,
-    pub(super) folders: Arc<FolderCache>,
-    /// What recent commits have deleted, once someone has asked.
-    removed_files: Arc<OnceCell<Vec<PathBuf>>>,
-    pub(super) timeout: Duration,
-    clone: Arc<Scratch>,
-    /// How many commits the clone has seen before.
-    predecessors: u32,
 }
 
 impl Repository {
@@ -246,48 +230,7 @@ impl Repository {
     }
 }
 
-impl Commit {
-    /// A git command on the clone that heeds nobody's config, so that a repository's attributes
-    /// can name no filter to run.
-    pub(super) fn git(&self) -> Command {
-        let mut git = base_command(&self.clone);
-        git.env("GIT_CONFIG_GLOBAL", "/dev/null").env("GIT_CONFIG_NOSYSTEM", "1");
-        git
-    }
-
-    pub(super) async fn run(&self, git: &mut Command, input: &[u8]) -> anyhow::Result<Vec<u8>> {
-        program::run(git, input, self.timeout, MAX_LISTING)
-            .await
-            .map_err(|failure| anyhow!("git {}", failure.map_stderr(last_lines)))
-    }
-
-    pub(super) fn clone_path(&self) -> &Path {
-        self.clone.path()
-    }
-}
-
 fn object_id(hex: &str) -> Option<ObjectId> {
     let bytes = (0..hex.len()).step_by(2).map(|at| u8::from_str_radix(hex.get(at..at + 2)?, 16).ok());
     bytes.collect::<Option<Vec<_>>>()?.try_into().ok()
-}
-
-fn base_command(clone: &Scratch) -> Command {
-    let mut git = Command::new("git");
-    // Set when we run inside a git hook, as `lint` may. Tracing would print credentials.
-    for inherited in [
-        "GIT_WORK_TREE",
-        "GIT_INDEX_FILE",
-        "GIT_OBJECT_DIRECTORY",
-        "GIT_TRACE",
-        "GIT_TRACE_CURL",
-        "GIT_CURL_VERBOSE",
-    ] {
-        git.env_remove(inherited);
-    }
-    git.current_dir(clone.path()).env("GIT_DIR", clone.path().join("git"));
-    git.env("GIT_ALLOW_PROTOCOL", "https:http:ssh:git:file")
-        .env("GIT_TERMINAL_PROMPT", "0")
-        .env("LC_ALL", "C");
-    git.args(["-c", "core.hooksPath=/dev/null"]);
-    git
 }

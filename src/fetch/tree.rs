@@ -7,16 +7,15 @@ use std::sync::Arc;
 use anyhow::{Context, bail, ensure};
 use tokio::task::block_in_place;
 
-use super::commit_tree::{CommitTree, Footprint, Kind, Target, join};
+use super::commit_tree::{CommitTree, Footprint, Target, join};
+use super::file::{Blob, File, Location};
 use super::folder;
-use super::objects::ObjectId;
+use super::limits::MAX_MANIFESTS;
+use super::tree_object::Kind;
 use crate::MIB;
 use crate::file::too_large;
-use crate::text::{Place, decode};
+use crate::text::decode;
 
-pub(super) const MAX_FILES: usize = 200_000;
-/// For all the manifests of a source.
-pub const MAX_MANIFESTS: usize = 256 * MIB;
 const MAX_SETTINGS: usize = 4 * MIB;
 /// Files are read from git in batches of about this size, so that memory holds few at once.
 const BATCH: u64 = MIB as u64;
@@ -26,27 +25,6 @@ pub enum Tree<'r> {
     Folder,
 }
 
-pub struct File {
-    /// Below the source's `path`.
-    pub path: String,
-    /// As messages name it: from the repository's root, or below a local folder.
-    pub name: String,
-    pub size: u64,
-    pub is_submodule: bool,
-    /// Absent for a symlink that leads to no file of ours.
-    pub(super) location: Option<Location>,
-}
-
-pub struct Blob<'f> {
-    pub file: &'f File,
-    pub bytes: Option<Vec<u8>>,
-}
-
-pub(super) enum Location {
-    Git(ObjectId),
-    Disk(PathBuf),
-}
-
 #[derive(Debug, thiserror::Error)]
 #[error("the path {path} does not exist in commit {commit:.7}")]
 pub struct NoSuchPath {
@@ -54,27 +32,9 @@ pub struct NoSuchPath {
     commit: Arc<str>,
 }
 
-impl File {
-    pub fn place(&self) -> Place {
-        Place::new(&self.name.as_str().into(), 0)
-    }
-
-    /// Changes when the content does. Absent where that cannot be told without reading.
-    pub fn version(&self) -> Option<ObjectId> {
-        match self.location {
-            Some(Location::Git(id)) => Some(id),
-            _ => None,
-        }
-    }
-}
-
 /// The root of the git clone that a local folder is in.
 pub fn enclosing_clone(folder: &Path) -> Option<&Path> {
     folder.ancestors().find(|ancestor| ancestor.join(".git").exists())
-}
-
-pub(super) fn too_many_files() -> String {
-    format!("there are more files than the limit of {MAX_FILES}")
 }
 
 impl Tree<'_> {
