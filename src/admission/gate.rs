@@ -1,10 +1,11 @@
 //! The course of one review. All waiting is done here, and none of it holds a thread or a tree.
 
-use std::panic::{AssertUnwindSafe, catch_unwind};
-use std::sync::Arc;
+use std::panic::AssertUnwindSafe;
+use std::sync::{Arc, OnceLock};
 use std::time::{Duration, Instant};
 
 use bytes::Bytes;
+use futures_util::FutureExt;
 use tracing::{Instrument, debug, debug_span, warn};
 
 use super::decision::{Action, Decision};
@@ -46,6 +47,8 @@ pub struct Gate {
 struct Input {
     webhook: Webhook,
     body: Bytes,
+    /// Set once the request has been read, so that a review that fails can be counted.
+    operation: Arc<OnceLock<Operation>>,
     state: Arc<State>,
     owners: Arc<Owners>,
     refused_uninstalls: Arc<RefusedUninstalls>,
@@ -68,9 +71,6 @@ enum Step {
     NeedsSearch(String),
 }
 
-/// Why there is no decision, and the operation if the request could be read.
-type Failure = (Unanswered, Option<Operation>);
-
 impl Gate {
     pub fn new(store: Arc<Store>, owners: Arc<OwnerCache>, api: Option<Api>, journal: Journal) -> Self {
         Self {
@@ -92,9 +92,10 @@ impl Gate {
         timeout: Duration,
     ) -> Result<Vec<u8>, Unanswered> {
         let started = Instant::now();
-        let input = Input {
+        let mut input = Input {
             webhook,
             body,
+            operation: Arc::default(),
             state: self.store.load(),
             owners: self.owners.load(),
             refused_uninstalls: self.refused_uninstalls.clone(),
@@ -104,18 +105,18 @@ impl Gate {
             found_guarded: None,
         };
         let span = debug_span!("review", webhook = webhook.name(), uid = tracing::field::Empty);
-        match self.answer(input, started, timeout).instrument(span).await {
-            Ok((operation, outcome, response)) => {
-                self.journal.count(webhook, operation, outcome, started.elapsed());
-                Ok(response)
-            }
-            Err((why, operation)) => {
-                if let Some(operation) = operation {
-                    self.journal.count(webhook, operation, Outcome::Error, started.elapsed());
-                }
-                Err(why)
-            }
+        // A bug that one review runs into must not take its connection, and others' reviews, with it.
+        let answer = AssertUnwindSafe(self.answer(&mut input, started, timeout)).catch_unwind();
+        let answer = answer.instrument(span).await.unwrap_or(Err(Unanswered::Internal));
+        let outcome = match &answer {
+            Ok((outcome, _)) => Some(*outcome),
+            Err(Unanswered::Busy) => None,
+            Err(_) => Some(Outcome::Error),
+        };
+        if let (Some(operation), Some(outcome)) = (input.operation.get(), outcome) {
+            self.journal.count(webhook, *operation, outcome, started.elapsed());
         }
+        answer.map(|(_, response)| response)
     }
 
     /// Always in a lane, since reading a config takes long.
@@ -131,12 +132,12 @@ impl Gate {
 
     async fn answer(
         &self,
-        mut input: Input,
+        input: &mut Input,
         started: Instant,
         timeout: Duration,
-    ) -> Result<(Operation, Outcome, Vec<u8>), Failure> {
+    ) -> Result<(Outcome, Vec<u8>), Unanswered> {
         let deadline = started + timeout;
-        let mut decision = self.decide(&mut input, deadline).await?;
+        let mut decision = self.decide(input, deadline).await?;
         tracing::Span::current().record("uid", decision.uid.as_str());
         let mut is_current = true;
         // Someone may have pushed and applied at once, before our next poll.
@@ -145,34 +146,29 @@ impl Gate {
             is_current = input.state.refresh(&sources, &decision.about.user, wait_before(deadline)).await;
             let older = std::mem::replace(&mut input.state, self.store.load());
             if !Arc::ptr_eq(&older, &input.state) {
-                decision = self.decide(&mut input, deadline).await?;
+                decision = self.decide(input, deadline).await?;
             }
         }
         self.refused_uninstalls.note(&decision);
-        let (snapshot, operation, outcome) = (&input.state.snapshot, decision.operation, decision.outcome());
+        let (snapshot, outcome) = (&input.state.snapshot, decision.outcome());
         let lagging = decision.drift().filter(|_| !is_current);
         let lag = lagging.and_then(|drift| {
             input.state.age(snapshot.sources.iter().find(|source| source.name() == drift.provenance.source)?)
         });
-        let response = contained(|| {
-            self.journal.record(&decision);
-            response::write(&decision, message::refusal(&decision, &snapshot.config, lag))
-        });
+        self.journal.record(&decision);
+        let response = response::write(&decision, message::refusal(&decision, &snapshot.config, lag));
         debug!(verdict = outcome.name(), "reviewed");
-        match response {
-            Some(Ok(response)) => Ok((operation, outcome, response)),
-            _ => Err((Unanswered::Internal, Some(operation))),
-        }
+        Ok((outcome, response.map_err(|_| Unanswered::Internal)?))
     }
 
     /// Judges the review, and again after each object or owner that judging asks for.
-    async fn decide(&self, input: &mut Input, deadline: Instant) -> Result<Decision, Failure> {
+    async fn decide(&self, input: &mut Input, deadline: Instant) -> Result<Decision, Unanswered> {
         let fetch_until = Instant::now() + wait_before(deadline);
         loop {
             // The client's futures are boxed: they are large, and would be moved along with every review's.
             match self.judge(input, deadline).await? {
                 Step::Decided(decision) => return Ok(*decision),
-                Step::NeedsLane(_) => return Err((Unanswered::Internal, None)),
+                Step::NeedsLane(_) => return Err(Unanswered::Internal),
                 Step::NeedsObject(path) => {
                     let text = Box::pin(self.fetch(&path, fetch_until)).await;
                     input.may_fetch = input.fetched.len() + 1 < MAX_FETCHES && Instant::now() < fetch_until;
@@ -190,15 +186,14 @@ impl Gate {
     }
 
     /// A usual review is judged right here. The rest, and what turns out to be heavy, waits for a lane.
-    async fn judge(&self, input: &Input, deadline: Instant) -> Result<Step, Failure> {
+    async fn judge(&self, input: &Input, deadline: Instant) -> Result<Step, Unanswered> {
         let mut cost = Cost::of(&input.body);
         loop {
             let step = if cost == Cost::Usual {
                 input.judge(cost)?
             } else {
                 let input = input.clone();
-                let judged = Box::pin(self.lanes.run(cost, deadline, move || input.judge(cost))).await;
-                judged.map_err(|why| (why, None))??
+                Box::pin(self.lanes.run(cost, deadline, move || input.judge(cost))).await??
             };
             match step {
                 Step::NeedsLane(higher) if higher > cost => cost = higher,
@@ -255,12 +250,12 @@ impl Input {
     }
 
     /// `cost` is what the lane that this runs in is for.
-    fn judge(&self, cost: Cost) -> Result<Step, Failure> {
+    fn judge(&self, cost: Cost) -> Result<Step, Unanswered> {
         let is_in_lane = cost != Cost::Usual;
-        let body = std::str::from_utf8(&self.body).map_err(|_| (Unanswered::NotText, None))?;
+        let body = std::str::from_utf8(&self.body).map_err(|_| Unanswered::NotText)?;
         let snapshot = &self.state.snapshot;
-        let request = contained(|| Request::parse(body, &|head| needs_trees(snapshot, head)));
-        let request = request.ok_or((Unanswered::Internal, None))?.map_err(|error| (error.into(), None))?;
+        let request = Request::parse(body, &|head| needs_trees(snapshot, head))?;
+        self.operation.get_or_init(|| request.operation);
         if let Some(why) = self.refused_uninstalls.refusal(&request) {
             return Ok(Step::Decided(Box::new(Decision::without_verdict(
                 &request,
@@ -290,16 +285,13 @@ impl Input {
             jq_steps: if is_in_lane { JqSteps::All } else { JqSteps::Few },
             can_patch: self.webhook == Webhook::Mutate,
         };
-        match contained(|| Decision::new(&context, &request)) {
-            Some(Ok(decision)) if !is_in_lane && ran_out_of_steps(&decision) => {
-                Ok(Step::NeedsLane(Cost::Medium))
-            }
-            Some(Ok(decision)) => Ok(Step::Decided(Box::new(without_patch_material(decision)))),
-            Some(Err(NoVerdict::NeedsObject(path))) => Ok(Step::NeedsObject(path)),
-            Some(Err(NoVerdict::NeedsOwner(owner))) => Ok(Step::NeedsOwner(owner)),
-            Some(Err(NoVerdict::NeedsSearch(namespace))) => Ok(Step::NeedsSearch(namespace)),
-            Some(Err(NoVerdict::Malformed(error))) => Err((error.into(), Some(request.operation))),
-            None => Err((Unanswered::Internal, Some(request.operation))),
+        match Decision::new(&context, &request) {
+            Ok(decision) if !is_in_lane && ran_out_of_steps(&decision) => Ok(Step::NeedsLane(Cost::Medium)),
+            Ok(decision) => Ok(Step::Decided(Box::new(without_patch_material(decision)))),
+            Err(NoVerdict::NeedsObject(path)) => Ok(Step::NeedsObject(path)),
+            Err(NoVerdict::NeedsOwner(owner)) => Ok(Step::NeedsOwner(owner)),
+            Err(NoVerdict::NeedsSearch(namespace)) => Ok(Step::NeedsSearch(namespace)),
+            Err(NoVerdict::Malformed(error)) => Err(error.into()),
         }
     }
 
@@ -337,19 +329,4 @@ fn without_patch_material(mut decision: Decision) -> Decision {
         fields.blames = Default::default();
     }
     decision
-}
-
-/// A bug that one review runs into must not take its connection, and others' reviews, with it.
-fn contained<T>(work: impl FnOnce() -> T) -> Option<T> {
-    catch_unwind(AssertUnwindSafe(work)).ok()
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn a_panic_is_contained() {
-        assert_eq!((contained(|| -> u8 { panic!("a bug") }), contained(|| 7)), (None, Some(7)));
-    }
 }

@@ -1,5 +1,6 @@
 mod annotation;
 mod baselines;
+mod gate;
 mod properties;
 mod unmanaged;
 
