@@ -12,7 +12,7 @@ use crate::config::{Applier, Config};
 use crate::declared::release::{NAMESPACE_MARK, PRE_DELETE, RECORD_PREFIX};
 use crate::declared::{Owner, Owners, Snapshot, annotation, baseline};
 use crate::json::quoted;
-use crate::kubernetes::{FOLDED_ENTRIES, OUR_PREFIX};
+use crate::kubernetes::{FOLDED_ENTRIES, METADATA_OPEN_TO_STATUS, OUR_PREFIX};
 use crate::text::Pattern;
 
 /// The chart's objects outside its namespace: group, kind, and what follows the release's name.
@@ -28,9 +28,6 @@ const OWN_OBJECTS: &[(&str, &str, &str)] = &[
     ("", "ConfigMap", "-dashboard"),
 ];
 const RBAC: &str = "rbac.authorization.k8s.io";
-
-/// A write to `status` concerns us only if it changes annotations, which it can.
-const NOT_ONLY_STATUS: &str = r#"!has(request.subResource) || request.subResource != "status" || object.metadata.?annotations != oldObject.metadata.?annotations"#;
 
 /// A CEL expression may have 100,000 characters.
 const MAX_NAMESPACES: usize = 500;
@@ -55,7 +52,7 @@ pub fn conditions(
     // where there is one, and can deploy while we are down.
     if let Some(is_applier) = is_named_applier(config).filter(|_| purpose != Purpose::Everything) {
         needs_upkeep =
-            format!("({NOT_ONLY_STATUS}) && ({needs_upkeep} || (({is_applier}) && !({is_trusted})))");
+            format!("({}) && ({needs_upkeep} || (({is_applier}) && !({is_trusted})))", not_only_status());
         is_trusted += &format!(" || {is_applier}");
     }
     let conditions = match purpose {
@@ -66,7 +63,7 @@ pub fn conditions(
             vec![("needs-upkeep", Some(needs_upkeep)), ("trusted", Some(is_trusted)), declared()]
         }
         _ => vec![
-            ("not-only-status", (purpose != Purpose::Deletes).then(|| NOT_ONLY_STATUS.into())),
+            ("not-only-status", (purpose != Purpose::Deletes).then(not_only_status)),
             ("not-trusted", Some(format!("!({is_trusted})"))),
             not_own_object,
             declared(),
@@ -76,6 +73,14 @@ pub fn conditions(
         .into_iter()
         .filter_map(|(name, expression)| Some(MatchCondition { name: name.into(), expression: expression? }))
         .collect()
+}
+
+/// A write to `status` concerns us only if it changes metadata too, which it can.
+fn not_only_status() -> String {
+    let changes = METADATA_OPEN_TO_STATUS
+        .iter()
+        .map(|key| format!(" || object.metadata.?{key} != oldObject.metadata.?{key}"));
+    r#"!has(request.subResource) || request.subResource != "status""#.to_owned() + &String::from_iter(changes)
 }
 
 fn is_trusted(config: &Config) -> String {

@@ -9,7 +9,7 @@ use crate::config::Applier;
 use crate::declared::Snapshot;
 use crate::declared::release::Driver;
 use crate::declared::unmanaged::is_left_out;
-use crate::kubernetes::{Resource, status_carries_annotations};
+use crate::kubernetes::{Resource, metadata_open_to_status};
 
 /// The version of an entry for what appliers declare, which may be in any.
 const ANY_VERSION: &str = "*";
@@ -80,7 +80,7 @@ fn entries_for(resource: &Resource, version: &str, purpose: Purpose, is_listed: 
         .versions
         .iter()
         .any(|served| served.scalable && [ANY_VERSION, &served.name].contains(&version));
-    let has_leaky_status = status_carries_annotations(&resource.group, &resource.kind);
+    let has_leaky_status = !metadata_open_to_status(&resource.group, &resource.kind).is_empty();
     let candidates = [
         ("", "CREATE", writes && is_listed),
         ("", "UPDATE", writes),

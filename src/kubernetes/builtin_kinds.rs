@@ -57,10 +57,19 @@ pub fn is_builtin_group(group: &str) -> bool {
     GROUPS.iter().any(|(name, ..)| *name == group)
 }
 
-/// Whether a write to the kind's `status` can change its annotations too. That is also so for Pods and
-/// Nodes, whose status is written too often to have the API server look at each write for us.
-pub fn status_carries_annotations(group: &str, kind: &str) -> bool {
-    const KINDS: &str = "CronJob DaemonSet Deployment HorizontalPodAutoscaler Ingress Job Namespace PersistentVolume \
+/// The keys of `metadata` that a write to `status` can change on most built-in kinds.
+pub const METADATA_OPEN_TO_STATUS: &[&str] = &["labels", "annotations", "finalizers", "ownerReferences"];
+
+/// Those of them that it can change on this kind. Pods and Nodes are left out, as their status is written too
+/// often to have the API server look at each write for us.
+pub fn metadata_open_to_status(group: &str, kind: &str) -> &'static [&'static str] {
+    const KINDS: &str = "CronJob DaemonSet HorizontalPodAutoscaler Ingress Job Namespace PersistentVolume \
         PersistentVolumeClaim PodDisruptionBudget ReplicaSet ReplicationController ResourceQuota Service StatefulSet";
-    is_builtin_group(group) && KINDS.split_ascii_whitespace().any(|known| known == kind)
+    match (group, kind) {
+        ("apps", "Deployment") => &["annotations", "finalizers", "ownerReferences"],
+        _ if is_builtin_group(group) && KINDS.split_ascii_whitespace().any(|known| known == kind) => {
+            METADATA_OPEN_TO_STATUS
+        }
+        _ => &[],
+    }
 }

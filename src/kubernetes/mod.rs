@@ -21,7 +21,7 @@ pub mod units;
 
 pub use crate::json::split_api_version;
 pub use autoscalers::{Autoscalers, Autoscaling, Target};
-pub use builtin_kinds::{builtin_kinds, is_builtin_group, status_carries_annotations};
+pub use builtin_kinds::{METADATA_OPEN_TO_STATUS, builtin_kinds, is_builtin_group, metadata_open_to_status};
 pub use catalog::{Catalog, Resource, Version};
 pub use credentials::{HIDDEN, Sensitivity};
 pub use fields::{REQUEST_TO_ACT, TEXT_MAPS, is_argo_cd_state};

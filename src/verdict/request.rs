@@ -18,7 +18,7 @@ use crate::declared::unmanaged::Creation;
 use crate::declared::{Applied, OwnerName, Snapshot, Unguarded};
 use crate::kubernetes::identities::{edits_in_place, is_by_hand, is_kubectl_apply};
 use crate::kubernetes::review::{LazyObject, Operation, Request};
-use crate::kubernetes::{LiveObject, status_carries_annotations};
+use crate::kubernetes::{LiveObject, metadata_open_to_status};
 use crate::text::Pattern;
 
 /// For a larger object, looking whether a write changes anything can cost as much as judging it.
@@ -66,7 +66,7 @@ fn may_be_applied(snapshot: &Snapshot, request: &Request<'_>) -> bool {
 pub fn triage(snapshot: &Snapshot, request: &Request<'_>) -> serde_json::Result<Triage> {
     let (is_scale, config) = (request.sub_resource == "scale", &snapshot.config);
     let is_status = request.sub_resource == "status"
-        && status_carries_annotations(&request.kind.group, &request.kind.name);
+        && !metadata_open_to_status(&request.kind.group, &request.kind.name).is_empty();
     if request.operation == Operation::Connect || !(request.sub_resource.is_empty() || is_scale || is_status)
     {
         return Ok(Triage::Undeclared);

@@ -7,7 +7,7 @@ use crate::declared::baseline::Observed;
 use crate::json::{Json, Object};
 use crate::kubernetes::review::{LazyObject, Operation, Request};
 use crate::kubernetes::scale::{USUAL_PATH, count, replicas_path};
-use crate::kubernetes::{LiveObject, ObjectRef};
+use crate::kubernetes::{LiveObject, ObjectRef, metadata_open_to_status};
 
 pub struct Subject<'a> {
     pub id: ObjectRef<'a>,
@@ -49,8 +49,11 @@ impl<'a> Subject<'a> {
             }
             // The server keeps the old spec, whatever is sent.
             ("status", Some((old, new))) => {
-                let (mut tree, keys) = (old.tree.clone(), ["metadata", "annotations"]);
-                tree.set(&keys, new.tree.at(&keys).cloned().unwrap_or_default());
+                let mut tree = old.tree.clone();
+                for key in metadata_open_to_status(id.group, id.kind) {
+                    let keys = ["metadata", key];
+                    tree.set(&keys, new.tree.at(&keys).cloned().unwrap_or_default());
+                }
                 subject.new =
                     Some(LiveObject::owned(Object { tree, last_applied: new.last_applied.clone(), ..*new }));
             }

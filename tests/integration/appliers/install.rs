@@ -42,6 +42,30 @@ fn what_no_applier_wrote_never_waits_on_us() {
 }
 
 #[test]
+fn metadata_cannot_be_changed_through_status() {
+    let (release, _server) = install();
+    let cluster = &release.cluster;
+    let service = "{apiVersion: v1, kind: Service, spec: {ports: [{port: 80}]},
+        metadata: {name: web, labels: {app: web}, finalizers: [example.com/keep]}}";
+    Way::Kustomize.apply(cluster, service);
+    let through_status = |object: &str, metadata: &str| {
+        format!(r#"patch {object} --subresource=status --type=merge -p {{"metadata":{metadata}}}"#)
+    };
+    let relabel = r#"{"labels":{"app":"other"}}"#;
+    let reparent = r#"{"ownerReferences":[{"apiVersion":"v1","kind":"Pod","name":"gone","uid":"1"}]}"#;
+    for (metadata, path) in [
+        (relabel, "metadata.labels.app"),
+        (reparent, "metadata.ownerReferences"),
+        (r#"{"finalizers":null}"#, "metadata.finalizers"),
+    ] {
+        await_refusal(cluster, &through_status("service/web", metadata), path);
+    }
+    // The server keeps a Deployment's labels, so that write changes nothing.
+    cluster.kubectl("dev", &through_status("deploy/web", relabel)).ok();
+    assert_eq!(cluster.get("deploy/web")["metadata"]["labels"]["app"], "web");
+}
+
+#[test]
 fn what_a_trusted_writer_takes_from_the_applier_is_saved() {
     let (release, _server) = install();
     let cluster = &release.cluster;
