@@ -198,11 +198,7 @@ impl KindScan<'_, '_, '_> {
                 listed = api.list(&format!("{path}{query}"), &mut each).await;
             }
         }
-        for live in
-            in_doubt.iter().filter_map(|item| Object::parse_item(item, &api_version, &resource.kind).ok())
-        {
-            inspector.seen_with_openapi(api, &live).await.into_iter().for_each(&mut *report);
-        }
+        inspector.report_with_openapi(api, &in_doubt, (&api_version, &resource.kind), report).await;
         listed
     }
 }

@@ -1,4 +1,4 @@
-//! Helm 3 sends a field that the kind does not have, and the server drops it with a warning. Many charts have one.
+//! Helm 3 and Argo CD send a field that the kind does not have, and the server drops it. Many charts have one.
 //! It then looks just like a field that somebody has removed, and only the server's OpenAPI tells them apart.
 //! That is large, so it is read only once such a field has been found.
 
@@ -6,7 +6,7 @@ use std::collections::HashMap;
 
 use tokio::sync::Mutex;
 
-use super::{Inspector, ScanResult};
+use super::{Inspector, Report, ScanResult};
 use crate::MIB;
 use crate::cluster::Api;
 use crate::compare::Change;
@@ -21,12 +21,24 @@ pub struct OpenApiCache(Mutex<HashMap<String, Option<OpenApi>>>);
 
 impl ScanResult {
     pub(super) fn may_have_dropped_fields(&self) -> bool {
-        self.provenance.release().is_some_and(|release| release.revision.is_some())
-            && self.scanned.drift.iter().any(|field| field.finding.change == Change::Removed)
+        self.scanned.drift.iter().any(|field| field.finding.change == Change::Removed)
     }
 }
 
 impl Inspector<'_> {
+    /// Reports items of a list whose results [`ScanResult::may_have_dropped_fields`].
+    pub(super) async fn report_with_openapi(
+        &self,
+        api: &Api,
+        items: &[String],
+        (api_version, kind): (&str, &str),
+        report: Report<'_>,
+    ) {
+        for live in items.iter().filter_map(|item| Object::parse_item(item, api_version, kind).ok()) {
+            self.seen_with_openapi(api, &live).await.into_iter().for_each(&mut *report);
+        }
+    }
+
     /// Like [`Self::seen`], for an object whose result [`ScanResult::may_have_dropped_fields`].
     pub(super) async fn seen_with_openapi(&self, api: &Api, live: &Object<'_>) -> Option<ScanResult> {
         let (group, version) = live.api();

@@ -137,19 +137,25 @@ impl<'s> Batch<'s> {
         let is_searched = namespace.is_empty()
             && inspector.snapshot.config.appliers.is_empty()
             && search.is_for(&self.kind.group, &self.kind.name);
-        api.list(&path, &mut |item| {
+        let mut in_doubt = Vec::new();
+        let mut each = |item: &str| {
             let Named { metadata } = serde_json::from_str(item)?;
             let entries = self.kind.find(&metadata.namespace, &metadata.name);
             if self.unseen.contains(&self.key(entries)) {
                 let live = Object::parse_item(item, &api_version, &self.kind.name)?;
                 self.unseen.remove(&self.key(entries));
-                inspector.seen(&live).into_iter().for_each(&mut *report);
+                match inspector.seen(&live) {
+                    Some(result) if result.may_have_dropped_fields() => in_doubt.push(item.to_owned()),
+                    result => result.into_iter().for_each(&mut *report),
+                }
             } else if is_searched {
                 search.offer(item, &api_version, &self.kind.name)?;
             }
             Ok(())
-        })
-        .await?;
+        };
+        let listed = api.list(&path, &mut each).await;
+        inspector.report_with_openapi(api, &in_doubt, (&api_version, &self.kind.name), report).await;
+        listed?;
         if is_searched {
             search.note_list(&self.kind.group, &self.kind.name, true);
         }

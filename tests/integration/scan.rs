@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::support::{APPLIER, Cluster, Project, Ran, Server, WEB, assert_has, eventually, run};
+use crate::support::{APPLIER, Cluster, MockWebhook, Project, Ran, Server, WEB, assert_has, eventually, run};
 
 const HOTFIX: &str = "set image deploy/web app=shop/web:hotfix";
 const IMAGE: &str = "spec.template.spec.containers[name=app].image";
@@ -36,6 +36,62 @@ fn drifted_paths(diff: &Ran) -> Vec<String> {
 
 fn list(items: impl Iterator<Item = Value>) -> String {
     json!({"apiVersion": "v1", "kind": "List", "items": items.collect::<Vec<_>>()}).to_string()
+}
+
+#[test]
+fn a_field_that_never_arrived_is_no_drift_and_one_that_was_removed_is() {
+    let declared = format!(
+        "{WEB}          workingDir: /srv\n          stdin: true\n          tty: true\n          colour: blue\n"
+    );
+    let (cluster, project) = (Cluster::start(), Project::new("", &[("web.yaml", &declared)]));
+    let remove = |key| json!([{"op": "remove", "path": format!("/spec/template/spec/containers/0/{key}")}]);
+    // A feature gate that is off drops a field at the same point as a webhook does.
+    let policy = MockWebhook::start(&project, move |request| {
+        if request["operation"] == "CREATE" { remove("tty") } else { json!([]) }
+    });
+    cluster.register("policy", &policy.url, &project, &["deployments"]);
+    let apply = |flag| {
+        cluster
+            .admin(
+                &["apply", "--validate=false", "--field-manager=argocd-controller", flag, "-f-"],
+                &declared,
+            )
+            .ok()
+    };
+    eventually("the webhook is called", || {
+        apply("--dry-run=server");
+        !policy.received.lock().unwrap().is_empty()
+    });
+    apply("--dry-run=none");
+    let following = Project::new("", &[]);
+    following.write("config.yaml", "appliers: [{name: argo, managers: [argocd-controller]}]");
+    for project in [&project, &following] {
+        let report = cluster.diff(project, &["-ojson", "--explain"]).exits(0).stdout;
+        assert_has(&report, &["tty", "the kind has no such field"]);
+    }
+
+    cluster.kubectl("dev", &format!("patch deploy/web --type=json -p {}", remove("workingDir"))).ok();
+    let path = |key| format!("spec.template.spec.containers[name=app].{key}");
+    for project in [&project, &following] {
+        assert_eq!(drifted_paths(&cluster.diff(project, &["-ojson"]).exits(1)), [path("workingDir")]);
+    }
+
+    // The server drops `false` too, and whoever has applied it still manages the field.
+    let switch_off = format!("{WEB}          stdin: false\n");
+    cluster.admin(&["apply", "--server-side", "--force-conflicts", "-f-"], &switch_off).ok();
+    assert!(drifted_paths(&cluster.diff(&project, &["-ojson"]).exits(1)).contains(&path("stdin")));
+}
+
+#[test]
+fn what_an_unreviewed_kubectl_apply_adds_is_drift_but_its_defaults_are_not() {
+    let (cluster, project) = (Cluster::start(), Project::new("", &[("web.yaml", WEB)]));
+    cluster.admin(&["apply", "-f-"], WEB).ok();
+    cluster.diff(&project, &[]).exits(0);
+    cluster.admin(&["apply", "-f-"], &format!("{WEB}      hostNetwork: true\n")).ok();
+    assert_eq!(
+        drifted_paths(&cluster.diff(&project, &["-ojson"]).exits(1)),
+        ["spec.template.spec.hostNetwork"]
+    );
 }
 
 #[test]

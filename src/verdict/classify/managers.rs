@@ -12,7 +12,8 @@ use crate::declared::release::NAME_MARK;
 use crate::ignore::Rule;
 use crate::json::{Json, Path};
 use crate::kubernetes::identities::{
-    edits_in_place, is_argo_cd, is_autoscaler, is_by_hand, is_interactive, writes_for_people,
+    edits_in_place, is_argo_cd, is_autoscaler, is_by_hand, is_interactive, is_kubectl_apply,
+    writes_for_people,
 };
 use crate::kubernetes::{Autoscaling, Manager, OpenApi, is_argo_cd_state};
 
@@ -63,7 +64,7 @@ impl<'s> Managers<'s> {
         if difference.contradicts_git
             && (difference.declared.is_some() || !classifier.baseline.is_from_managed_fields())
         {
-            let was_mutated = difference.change == Change::Changed
+            let was_mutated = (difference.change == Change::Changed || field.was_dropped_on_arrival())
                 && (classifier.evidence.was_mutated(path) || field.is_still_the_appliers());
             return if was_mutated { Class::Mutated } else { Class::Drift };
         }
@@ -159,6 +160,12 @@ impl<'s> Field<'_, 's, '_> {
         )
     }
 
+    /// Whoever removes a field removes it from `managedFields` too. One that still has a manager was sent, and
+    /// then dropped by another webhook, or by the server because its feature gate is off.
+    fn was_dropped_on_arrival(&self) -> bool {
+        self.difference.change == Change::Removed && self.managers.iter().any(|manager| manager.exactly)
+    }
+
     fn applied_without_last_applied(&self) -> Option<&Applied<'_>> {
         let baseline = self.classifier.baseline;
         baseline.applied_by().filter(|_| baseline.is_from_managed_fields() || baseline.is_from_release())
@@ -191,6 +198,11 @@ impl<'s> Field<'_, 's, '_> {
             Some(applied) => {
                 is_by_hand(manager.name)
                     && !self.managers.iter().any(|other| self.is_appliers(applied, other))
+            }
+            // A client-side apply manages the server's defaults too, but last-applied shows what it has sent.
+            None if is_kubectl_apply(manager.name) && !is_interactive(manager.name) => {
+                difference.change == Change::Added
+                    && self.classifier.evidence.last_apply_differs(self.path) == Some(true)
             }
             None => is_interactive(manager.name) && (manager.exactly || !manager.applied || is_surely_sent),
         };
