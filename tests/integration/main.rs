@@ -18,6 +18,7 @@ mod layers;
 mod limits;
 mod logging;
 mod monitoring;
+mod packaging;
 mod recorded;
 mod released;
 mod rules;
