@@ -68,7 +68,7 @@ spec:
             - --service=driftgate
             - --cert-lifetime=90d
             - --lease=driftgate
-            # Small, but every pod has it. It serves a source that is added, until the pod is replaced.
+            # Small, but every pod has it. It serves a source that is added, if the image has git.
             - --cache-dir=/dev/shm
             - --drain=5s
             - --log-format=json

@@ -119,9 +119,11 @@ rbac:
 # --- Workload ----------------------------------------------------------------
 
 image:
-  # No image is published: build the Dockerfile and name your copy here.
+  # A released chart names its own images here. From a checkout, name your build.
   repository: driftgate
-  # Defaults to the chart's appVersion.
+  # Empty means the chart's appVersion, the small image. With sources it means
+  # <appVersion>-sources, which adds git, ssh, helm and kustomize. A tag that you
+  # set is used as it is.
   tag: ""
   # sha256:..., which takes the place of the tag.
   digest: ""

@@ -27,12 +27,14 @@ names. Going first, we see an object before other webhooks change it.
 {{- get (dict "builtin" (print $name "-tls") "certManager" (print $name "-serving") "secret" .Values.tls.secret.name) .Values.tls.provider -}}
 {{- end }}
 
+{{/* Only sources need git, ssh, helm and kustomize, which the image with the plain tag lacks. */}}
 {{- define "driftgate.image" -}}
 {{- $image := .Values.image -}}
+{{- $suffix := ternary "" "-sources" (empty (include "driftgate.config" . | fromYaml).sources) -}}
 {{- if $image.digest -}}
 {{ $image.repository }}@{{ $image.digest }}
 {{- else -}}
-{{ $image.repository }}:{{ $image.tag | default .Chart.AppVersion }}
+{{ $image.repository }}:{{ $image.tag | default (print .Chart.AppVersion $suffix) }}
 {{- end -}}
 {{- end }}
 

@@ -87,7 +87,7 @@ spec:
             {{- if $hasSources }}
             - --cache-dir=/var/cache/driftgate
             {{- else }}
-            # Small, but every pod has it. It serves a source that is added, until the pod is replaced.
+            # Small, but every pod has it. It serves a source that is added, if the image has git.
             - --cache-dir=/dev/shm
             {{- end }}
             - --drain={{ .Values.drainSeconds }}s

@@ -107,6 +107,24 @@ fn only_sources_need_volumes_that_stop_a_drain() {
 }
 
 #[test]
+fn sources_get_the_image_with_git_unless_the_values_name_one() {
+    let (version, digest) = (env!("CARGO_PKG_VERSION"), format!("sha256:{}", "0".repeat(64)));
+    let listed = "config.sources[0].name=a,config.sources[0].repoURL=https://example.com/a.git";
+    for (values, image) in [
+        (&[][..], format!("driftgate:{version}")),
+        (&[REPOSITORY], format!("driftgate:{version}-sources")),
+        (&[listed, "image.repository=example.com/mirror"], format!("example.com/mirror:{version}-sources")),
+        (&[REPOSITORY, "image.tag=mine"], "driftgate:mine".into()),
+        (&[REPOSITORY, &format!("image.digest={digest}")], format!("driftgate@{digest}")),
+    ] {
+        let rendered = render(values).ok();
+        let images = Vec::from_iter(rendered.lines().filter_map(|line| line.trim().strip_prefix("image: ")));
+        // The server's, and that of `helm test`.
+        assert_eq!(images, [&format!("{image:?}"); 2], "{values:?}");
+    }
+}
+
+#[test]
 fn ssh_gets_a_passwd_entry_for_any_other_user_than_the_images() {
     let has_entry = |values: &[&str]| render(values).ok().contains("mountPath: /etc/passwd");
     for user in [
