@@ -21,6 +21,8 @@ const ORIGINAL: &str = "team-0";
 const REVISIONS: usize = 10;
 const OBJECTS: usize = 20;
 const RUNS: usize = 5;
+/// Helm and kubectl take about a second for each release, so they get only some.
+const RELEASES_BY_HAND: usize = 20;
 
 const OTHERS: &str = "
 ---
@@ -48,7 +50,7 @@ pub fn against_helm_and_kubectl() {
     let (cluster, project) = (Cluster::start(), Project::new("", &[]));
     let (originals, client) = (install(&cluster, &project), Client::new(&cluster, ""));
     println!(
-        "| Releases | Objects | `diff`, s | Its CPU, s | Peak MiB | `helm get manifest \\| kubectl diff`, s |"
+        "| Releases | Objects | `diff`, s | Its CPU, s | Peak MiB | `helm get manifest \\| kubectl diff`, s for each |"
     );
     println!("|--:|--:|--:|--:|--:|--:|");
     for numbers in [1..50, 50..500] {
@@ -59,15 +61,15 @@ pub fn against_helm_and_kubectl() {
         let runs: Vec<_> = (0..RUNS).map(|_| diff(&cluster, releases * OBJECTS)).collect();
         let [seconds, cpu, peak] = [0, 1, 2].map(|column| median(runs.iter().map(|run| run[column])));
         let began = Instant::now();
-        for namespace in (0..releases).map(|number| format!("team-{number}")) {
+        for namespace in (0..RELEASES_BY_HAND).map(|number| format!("team-{number}")) {
             let manifest =
                 run(cluster.client("helm").args(["get", "manifest", "web", "-n", &namespace]), "").ok();
             let ran = cluster.admin(&["diff", "-n", &namespace, "-f-"], &manifest);
             assert!(ran.code <= 1, "{}", ran.stderr);
         }
-        let by_hand = began.elapsed().as_secs_f64();
+        let by_hand = began.elapsed().as_secs_f64() / RELEASES_BY_HAND as f64;
         println!(
-            "| {releases} | {} | {seconds:.2} | {cpu:.2} | {peak:.0} | {by_hand:.0} |",
+            "| {releases} | {} | {seconds:.2} | {cpu:.2} | {peak:.0} | {by_hand:.2} |",
             releases * OBJECTS
         );
     }

@@ -180,7 +180,7 @@ fn write_object(out: &mut String, object: &ObjectReport) -> fmt::Result {
             || object.drift.iter().any(|field| field.finding.is_unsure_of_git(by_ownership)))
     {
         let declarer = if label == "declared" { "the applier" } else { "git" };
-        writeln!(out, "  To restore it to what {declarer} declares: {}", one_line(command))?;
+        writeln!(out, "  To have what {declarer} declares applied again: {}", one_line(command))?;
     }
     object.modes.iter().try_for_each(|mode| writeln!(out, "  {DIM}mode: {}{DIM:#}", one_line(mode)))?;
     if let Some(rule) = &object.suggested_rule {

@@ -41,7 +41,7 @@ enum Command {
     Diff(diff::Args),
     /// Open one object to hand edits for a while, close it, or list what is open
     BreakGlass(break_glass::Args),
-    /// Print entries for Kustomize's `patches` that make git say what the cluster has
+    /// Take a hand edit into git: write it into a checkout, or print it as a patch
     Adopt(adopt::Args),
     /// Check the ignore rules against what git declares. Exits 0 clean, 1 with findings, 2 on error
     Lint(lint::Args),
@@ -142,19 +142,22 @@ fn print(text: &str) -> std::io::Result<()> {
 
 #[cfg(test)]
 mod tests {
-    use clap::CommandFactory;
+    use std::collections::BTreeSet;
 
+    use clap::CommandFactory;
+    use regex_lite::Regex;
+
+    /// Each command's own section must have exactly its flags, so that another command's does not stand in.
     #[test]
     fn the_reference_names_every_flag() {
-        let reference = std::fs::read_to_string(concat!(env!("CARGO_MANIFEST_DIR"), "/docs/cli.md")).unwrap();
+        let (reference, flag) = (include_str!("../../docs/cli.md"), Regex::new("`--([a-z-]+)").unwrap());
         for command in super::Cli::command().get_subcommands() {
-            for flag in command.get_arguments().filter_map(|argument| argument.get_long()) {
-                assert!(
-                    reference.contains(&format!("`--{flag}")),
-                    "docs/cli.md lacks {} --{flag}",
-                    command.get_name()
-                );
-            }
+            let heading = format!("{}\n", command.get_name());
+            let section = reference.split("\n## ").find(|section| section.starts_with(&heading));
+            let named =
+                flag.captures_iter(section.unwrap_or_default()).map(|found| found.extract::<1>().1[0]);
+            let real = command.get_arguments().filter_map(|argument| argument.get_long());
+            assert_eq!(BTreeSet::from_iter(named), BTreeSet::from_iter(real), "docs/cli.md on {heading}");
         }
     }
 }

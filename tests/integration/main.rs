@@ -8,6 +8,7 @@ mod argo_cd;
 mod cli;
 mod client_ca;
 mod defaults;
+mod docs;
 mod helm;
 mod http;
 mod http2;

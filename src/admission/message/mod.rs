@@ -164,7 +164,7 @@ fn restore_hint(drift: &Drift) -> Option<String> {
         offence => matches!(offence, Offence::Created { .. }),
     };
     let command = drift.provenance.applied.as_ref()?.restore.as_ref().filter(|_| is_unsure)?;
-    Some(format!("To restore the object to what {} declares: {command}", drift.provenance.declarer()))
+    Some(format!("To have what {} declares applied again: {command}", drift.provenance.declarer()))
 }
 
 /// Locking out the applier would stop all deploys, so the way out is spelled out. Trusting a person would open everything.
