@@ -21,7 +21,7 @@ const ORIGINAL: &str = "team-0";
 const REVISIONS: usize = 10;
 const OBJECTS: usize = 20;
 const RUNS: usize = 5;
-/// Helm and kubectl take about a second for each release, so they get only some.
+/// Helm and kubectl take seconds for each release, so they get only some.
 const RELEASES_BY_HAND: usize = 20;
 
 const OTHERS: &str = "

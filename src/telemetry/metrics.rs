@@ -1,6 +1,6 @@
 //! Every metric. No label holds an object's name, a user or an error's text.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeMap, HashMap, HashSet};
 use std::fmt::Display;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Mutex, PoisonError};
@@ -203,6 +203,20 @@ impl Metrics {
 
 pub fn gauge_value(count: usize) -> i64 {
     count.try_into().unwrap_or(i64::MAX)
+}
+
+/// Sets the `new` series, and removes the `old` ones that are gone. A reset would let a scrape find none at all.
+pub fn replace_series<const LABELS: usize>(
+    gauges: &IntGaugeVec,
+    old: &BTreeMap<[String; LABELS], i64>,
+    new: &BTreeMap<[String; LABELS], i64>,
+) {
+    for (labels, count) in new {
+        gauges.with_label_values(labels).set(*count);
+    }
+    for labels in old.keys().filter(|labels| !new.contains_key(*labels)) {
+        let _ = gauges.remove_label_values(labels);
+    }
 }
 
 /// Removes the series whose `label` is not to be kept, and tells how many stay.

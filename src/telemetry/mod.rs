@@ -10,7 +10,7 @@ mod sources;
 mod unmanaged;
 
 pub use logging::{LogFormat, Logging, Outage};
-pub use metrics::{MAX_SERIES, Metrics, OTHER, gauge_value};
+pub use metrics::{MAX_SERIES, Metrics, OTHER, gauge_value, replace_series};
 pub use prometheus::{Histogram, IntCounter as Counter};
 pub use repeats::Repeats;
 pub use sources::{SourceMetrics, SourceSample};

@@ -2,7 +2,7 @@
 
 use super::tally::Tally;
 use crate::config::Config;
-use crate::telemetry::{Metrics, gauge_value};
+use crate::telemetry::{Metrics, gauge_value, replace_series};
 
 /// Takes the gauges away when this replica stops scanning, however that comes about.
 pub struct Leading<'m>(&'m Metrics);
@@ -31,12 +31,7 @@ pub fn export(metrics: &Metrics, config: &Config, tally: &Tally, last: &Tally) {
     export_coverage(metrics, config, tally);
     let overdue_pauses = gauge_value(tally.overdue_pauses.len());
     metrics.incidents.overdue_pauses.with_label_values(Metrics::NO_LABELS).set(overdue_pauses);
-    for (labels, count) in &tally.series {
-        metrics.scan_objects.with_label_values(labels).set(*count);
-    }
-    for labels in last.series.keys().filter(|labels| !tally.series.contains_key(*labels)) {
-        let _ = metrics.scan_objects.remove_label_values(labels);
-    }
+    replace_series(&metrics.scan_objects, &last.series, &tally.series);
     metrics.scan_completed.with_label_values(Metrics::NO_LABELS).set(jiff::Timestamp::now().as_second());
 }
 

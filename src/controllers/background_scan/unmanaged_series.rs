@@ -7,7 +7,7 @@ use tracing::{info, warn};
 use crate::declared::Snapshot;
 use crate::ignore::{Advice, Severity};
 use crate::scan::UnmanagedFindings;
-use crate::telemetry::{MAX_SERIES, Metrics, OTHER};
+use crate::telemetry::{MAX_SERIES, Metrics, OTHER, replace_series};
 use crate::text::some_of;
 
 /// What the last scan has told.
@@ -34,11 +34,7 @@ impl UnmanagedSeries {
             *series.entry(if has_room { labels } else { [id.kind, OTHER].map(String::from) }).or_default() +=
                 1;
         }
-        let gauges = &metrics.unmanaged.objects;
-        series.iter().for_each(|(labels, count)| gauges.with_label_values(labels).set(*count));
-        for labels in last.series.keys().filter(|labels| !series.contains_key(*labels)) {
-            let _ = gauges.remove_label_values(labels);
-        }
+        replace_series(&metrics.unmanaged.objects, &last.series, &series);
 
         // The chart withholds some kinds on purpose, so that is no warning.
         if !findings.unread.is_empty() && findings.unread != last.unread {
